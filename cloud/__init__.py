@@ -1,0 +1,1 @@
+"""The cloud controller, whose provider is the host's Docker."""

@@ -1,0 +1,1 @@
+"""The kubelet: it runs the pods that are bound to its node."""

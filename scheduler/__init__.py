@@ -1,0 +1,1 @@
+"""The scheduler: it chooses a node for each pod that has none."""

@@ -1,0 +1,135 @@
+"""The names of kinds: enough to find a kind's objects in the API, and to tell mypy their type."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from . import types
+from .objects import Object
+
+T_co = TypeVar("T_co", bound=Object, covariant=True)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T_co]):
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+
+    @cached_property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @cached_property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    @cached_property
+    def resource(self) -> str:
+        """The same for all versions, and used in messages: `pods`, `deployments.apps`."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @cached_property
+    def root(self) -> str:
+        return f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
+
+
+CONFIG_MAPS = Kind[types.ConfigMap]("v1", "ConfigMap", "configmaps")
+ENDPOINTS = Kind[types.Endpoints]("v1", "Endpoints", "endpoints")
+EVENTS = Kind[types.Event]("v1", "Event", "events")
+LIMIT_RANGES = Kind[types.LimitRange]("v1", "LimitRange", "limitranges")
+NAMESPACES = Kind[types.Namespace]("v1", "Namespace", "namespaces", namespaced=False)
+NODES = Kind[types.Node]("v1", "Node", "nodes", namespaced=False)
+PERSISTENT_VOLUMES = Kind[types.PersistentVolume](
+    "v1", "PersistentVolume", "persistentvolumes", namespaced=False
+)
+PERSISTENT_VOLUME_CLAIMS = Kind[types.PersistentVolumeClaim](
+    "v1", "PersistentVolumeClaim", "persistentvolumeclaims"
+)
+PODS = Kind[types.Pod]("v1", "Pod", "pods")
+REPLICATION_CONTROLLERS = Kind[types.ReplicationController](
+    "v1", "ReplicationController", "replicationcontrollers"
+)
+RESOURCE_QUOTAS = Kind[types.ResourceQuota]("v1", "ResourceQuota", "resourcequotas")
+SECRETS = Kind[types.Secret]("v1", "Secret", "secrets")
+SERVICES = Kind[types.Service]("v1", "Service", "services")
+SERVICE_ACCOUNTS = Kind[types.ServiceAccount]("v1", "ServiceAccount", "serviceaccounts")
+
+CONTROLLER_REVISIONS = Kind[types.ControllerRevision](
+    "apps/v1", "ControllerRevision", "controllerrevisions"
+)
+DAEMON_SETS = Kind[types.DaemonSet]("apps/v1", "DaemonSet", "daemonsets")
+DEPLOYMENTS = Kind[types.Deployment]("apps/v1", "Deployment", "deployments")
+REPLICA_SETS = Kind[types.ReplicaSet]("apps/v1", "ReplicaSet", "replicasets")
+STATEFUL_SETS = Kind[types.StatefulSet]("apps/v1", "StatefulSet", "statefulsets")
+
+SELF_SUBJECT_REVIEWS = Kind[types.SelfSubjectReview](
+    "authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", namespaced=False
+)
+TOKEN_REVIEWS = Kind[types.TokenReview](
+    "authentication.k8s.io/v1", "TokenReview", "tokenreviews", namespaced=False
+)
+
+LOCAL_SUBJECT_ACCESS_REVIEWS = Kind[types.LocalSubjectAccessReview](
+    "authorization.k8s.io/v1", "LocalSubjectAccessReview", "localsubjectaccessreviews"
+)
+SELF_SUBJECT_ACCESS_REVIEWS = Kind[types.SelfSubjectAccessReview](
+    "authorization.k8s.io/v1",
+    "SelfSubjectAccessReview",
+    "selfsubjectaccessreviews",
+    namespaced=False,
+)
+SELF_SUBJECT_RULES_REVIEWS = Kind[types.SelfSubjectRulesReview](
+    "authorization.k8s.io/v1", "SelfSubjectRulesReview", "selfsubjectrulesreviews", namespaced=False
+)
+SUBJECT_ACCESS_REVIEWS = Kind[types.SubjectAccessReview](
+    "authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False
+)
+
+CRON_JOBS = Kind[types.CronJob]("batch/v1", "CronJob", "cronjobs")
+JOBS = Kind[types.Job]("batch/v1", "Job", "jobs")
+
+CERTIFICATE_SIGNING_REQUESTS = Kind[types.CertificateSigningRequest](
+    "certificates.k8s.io/v1",
+    "CertificateSigningRequest",
+    "certificatesigningrequests",
+    namespaced=False,
+)
+
+LEASES = Kind[types.Lease]("coordination.k8s.io/v1", "Lease", "leases")
+
+ENDPOINT_SLICES = Kind[types.EndpointSlice](
+    "discovery.k8s.io/v1", "EndpointSlice", "endpointslices"
+)
+
+INGRESSES = Kind[types.Ingress]("networking.k8s.io/v1", "Ingress", "ingresses")
+INGRESS_CLASSES = Kind[types.IngressClass](
+    "networking.k8s.io/v1", "IngressClass", "ingressclasses", namespaced=False
+)
+NETWORK_POLICIES = Kind[types.NetworkPolicy](
+    "networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"
+)
+
+POD_DISRUPTION_BUDGETS = Kind[types.PodDisruptionBudget](
+    "policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"
+)
+
+CLUSTER_ROLES = Kind[types.ClusterRole](
+    "rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", namespaced=False
+)
+CLUSTER_ROLE_BINDINGS = Kind[types.ClusterRoleBinding](
+    "rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False
+)
+ROLES = Kind[types.Role]("rbac.authorization.k8s.io/v1", "Role", "roles")
+ROLE_BINDINGS = Kind[types.RoleBinding](
+    "rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"
+)
+
+PRIORITY_CLASSES = Kind[types.PriorityClass](
+    "scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False
+)
+
+STORAGE_CLASSES = Kind[types.StorageClass](
+    "storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False
+)

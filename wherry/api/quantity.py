@@ -1,0 +1,94 @@
+"""Quantities such as `250m`, `1.5Gi` and `129e6`, in exact arithmetic.
+
+Compare quantities by their values, never by their text: `1Gi` and `1024Mi` are equal.
+"""
+
+import math
+import re
+from fractions import Fraction
+from functools import lru_cache
+from typing import Literal
+
+Style = Literal["binary", "decimal", "exponent"]
+
+_BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_SUFFIXES = {exponent: suffix for suffix, exponent in _DECIMAL.items()}
+_SHAPE = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?([eE][+-]?[0-9]+|[A-Za-z]*)")
+_NANO = 10**9
+_MAX_BINARY = 2**63 - 1
+_MAX_DIGITS = 100  # Bounds the work: `1e999999999` would take minutes to expand.
+_MALFORMED = (
+    "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
+)
+
+
+def parse_quantity(text: str) -> Fraction:
+    """The value, rounded away from zero to a billionth. Raises ValueError."""
+    return _parse(text)[0]
+
+
+def whole(text: str) -> int:
+    """The value rounded up to whole units, such as bytes."""
+    return math.ceil(parse_quantity(text))
+
+
+def milli(text: str) -> int:
+    """The value rounded up to thousandths, such as millicores."""
+    return math.ceil(parse_quantity(text) * 1000)
+
+
+@lru_cache(maxsize=4096)
+def canonical(text: str) -> str:
+    """The form in which the API returns it: `0.5` is `500m`, and `1.5Gi` is `1536Mi`."""
+    return format_quantity(*_parse(text))
+
+
+def format_quantity(value: Fraction | int, style: Style = "decimal") -> str:
+    """With no fraction, and the largest suffix that loses nothing."""
+    if value == 0:
+        return "0"
+    if style == "binary" and value.denominator == 1 and not -1024 < value < 1024:
+        number, power = int(value), 0
+        while number % 1024 == 0 and power < len(_BINARY) - 1:
+            number, power = number // 1024, power + 1
+        return f"{number}{_BINARY[power]}"
+    number, exponent = _nanos(value), -9
+    while number % 1000 == 0 and (style == "exponent" or exponent + 3 in _SUFFIXES):
+        number, exponent = number // 1000, exponent + 3
+    if style == "exponent" and exponent:
+        return f"{number}e{exponent}"
+    return f"{number}{_SUFFIXES[exponent]}"
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> tuple[Fraction, Style]:
+    shape = _SHAPE.fullmatch(text.strip()) if len(text) <= 2 * _MAX_DIGITS else None
+    if not shape or not (shape[2] or shape[3]):
+        raise ValueError(_MALFORMED)
+    sign, integer, fraction, suffix = shape.groups("")
+    value = Fraction(int(sign + integer + fraction), 10 ** len(fraction))
+    style: Style
+    if suffix in _DECIMAL:
+        value, style = value * Fraction(10) ** _DECIMAL[suffix], "decimal"
+    elif suffix in _BINARY:
+        value *= 1024 ** _BINARY.index(suffix)
+        value, style = Fraction(max(-_MAX_BINARY, min(value, _MAX_BINARY))), "binary"
+    elif suffix[-1].isdigit():
+        value, style = value * Fraction(10) ** _bounded(int(suffix[1:])), "exponent"
+    elif set(suffix) <= set("eEinumkKMGTP"):
+        raise ValueError("unable to parse quantity's suffix")
+    else:
+        raise ValueError(_MALFORMED)
+    if abs(value) >= 10**_MAX_DIGITS:
+        raise ValueError(f"a quantity must be less than 1e{_MAX_DIGITS}")
+    return Fraction(_nanos(value), _NANO), style
+
+
+def _bounded(exponent: int) -> int:
+    """Beyond these bounds any digits give a value that is too large, or rounds to a billionth."""
+    return max(-4 * _MAX_DIGITS, min(exponent, 4 * _MAX_DIGITS))
+
+
+def _nanos(value: Fraction | int) -> int:
+    return math.ceil(value * _NANO) if value > 0 else math.floor(value * _NANO)

@@ -1,0 +1,1 @@
+"""What every component uses to talk to the API: REST, informers, queues, election and Events."""

@@ -1,0 +1,147 @@
+"""The asynchronous client, for daemons. Every call has a deadline, and none is retried."""
+
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Self, Unpack, cast
+
+import aiohttp
+from yarl import URL
+
+from wherry import __version__
+from wherry.api.errors import NotFound, Unreachable
+from wherry.api.extensions import REVISION_HEADER, TERM_HEADER
+from wherry.api.kinds import Kind
+from wherry.api.objects import Json, Key, Object, decode
+
+from . import protocol
+from .config import Config
+from .protocol import (
+    DeleteOptions,
+    Filter,
+    Listing,
+    Patch,
+    PatchStyle,
+    Request,
+    T,
+    WatchDecoder,
+    WatchEvent,
+    WriteOptions,
+)
+from .writes import WriteLog
+
+log = logging.getLogger(__name__)
+
+# A half-open connection looks like a quiet watch, but a real one gets a bookmark every minute.
+WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=90)
+KEEP_ALIVE_SECONDS = 30  # Well below the server's, so that it never closes one as we reuse it.
+
+
+class Client:
+    """Every failure is an `ApiError`. Use it in an `async with` block."""
+
+    def __init__(self, config: Config, agent: str, *, deadline_seconds: float = 30) -> None:
+        self.config = config
+        self.writes = WriteLog()
+        self.term: str | None = None  # While set, the store refuses our writes once we are deposed.
+        self._agent = f"{agent}/{__version__}"
+        self._timeout = aiohttp.ClientTimeout(total=deadline_seconds)
+        self._tls = config.tls()
+
+    async def __aenter__(self) -> Self:
+        self._http = self._new_session()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.close()
+
+    async def drop_connections(self) -> None:
+        """End every call and watch. When a heartbeat gets no answer, the rest are likely dead."""
+        stale, self._http = self._http, self._new_session()
+        await stale.close()
+
+    async def get(self, kind: Kind[T], key: Key) -> T:
+        return cast(T, await self.send(protocol.get(kind, key)))
+
+    async def find(self, kind: Kind[T], key: Key) -> T | None:
+        try:
+            return await self.get(kind, key)
+        except NotFound:
+            return None
+
+    async def list(self, kind: Kind[T], **where: Unpack[Filter]) -> Listing[T]:
+        return protocol.listing(kind, await self.send(protocol.list_(kind, **where)))
+
+    async def watch(
+        self, kind: Kind[T], since: int | None = None, **where: Unpack[Filter]
+    ) -> AsyncGenerator[WatchEvent[T]]:
+        """Without `since` it begins with what exists. The server may end it at any time."""
+        decoder = WatchDecoder[T]()
+        async with self.open(protocol.watch(kind, since, **where), WATCH_TIMEOUT) as response:
+            async for piece in response.content.iter_any():
+                for line in decoder.feed(piece):
+                    yield decoder.event(line)
+
+    async def create(self, kind: Kind[T], thing: Object, **options: Unpack[WriteOptions]) -> T:
+        return cast(T, await self.send(protocol.create(kind, thing, **options)))
+
+    async def replace(self, kind: Kind[T], thing: Object, **options: Unpack[WriteOptions]) -> T:
+        return cast(T, await self.send(protocol.replace(kind, thing, **options)))
+
+    async def patch(
+        self,
+        kind: Kind[T],
+        key: Key,
+        change: Patch,
+        style: PatchStyle = "merge",
+        **options: Unpack[WriteOptions],
+    ) -> T:
+        return cast(T, await self.send(protocol.patch(kind, key, change, style, **options)))
+
+    async def delete(self, kind: Kind[Object], key: Key, **options: Unpack[DeleteOptions]) -> Json:
+        return cast(Json, await self.send(protocol.delete(kind, key, **options)))
+
+    async def send(self, request: Request) -> Any:
+        """The reply's JSON."""
+        with self.writes.attempt(request.writes) as written:
+            async with self.open(request, self._timeout) as response:
+                written(int(response.headers.get(REVISION_HEADER, 0)))
+                return decode(await response.read())
+
+    @asynccontextmanager
+    async def open(
+        self, request: Request, limits: aiohttp.ClientTimeout
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        headers = {**self.config.credentials(), **request.headers}
+        if self.term and request.writes:
+            headers[TERM_HEADER] = self.term
+        try:
+            async with self._http.request(
+                request.method,
+                URL(self.config.server + request.target, encoded=True),
+                data=request.body,
+                headers=headers,
+                timeout=limits,
+                server_hostname=self.config.server_name,
+                allow_redirects=False,
+            ) as response:
+                for text in protocol.warning_texts(response.headers.getall("warning", [])):
+                    log.debug("%s %s: %s", request.method, request.path, text)
+                if response.status >= 300:
+                    raise protocol.error_from(response.status, await response.read())
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = str(error) or "timed out"
+            raise Unreachable(f"no answer from {self.config.server}: {cause}") from error
+
+    def _new_session(self) -> aiohttp.ClientSession:
+        """With no limit on connections, so that watches can never starve a heartbeat."""
+        pool = aiohttp.TCPConnector(
+            ssl=self._tls, limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, ttl_dns_cache=1
+        )
+        return aiohttp.ClientSession(
+            connector=pool,
+            headers={"user-agent": self._agent},
+            skip_auto_headers=["accept-encoding"],
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )

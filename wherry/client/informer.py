@@ -1,0 +1,140 @@
+"""An informer keeps a cache equal to the API: it lists, then watches from that list's version.
+
+It never gives up and is never half filled. Unlike client-go's, it can also wait until it shows
+its own client's writes, which makes "expectations" unnecessary.
+"""
+
+import asyncio
+import gc
+import logging
+from contextlib import aclosing
+from typing import Any, Unpack
+
+from wherry.api.errors import ApiError, Expired
+from wherry.api.kinds import Kind
+from wherry.api.objects import Object, version_of
+
+from .asynchronous import Client
+from .backoff import Backoff
+from .cache import Cache, T
+from .protocol import Filter
+
+log = logging.getLogger(__name__)
+
+RECONNECT = Backoff(first_seconds=0.05, most_seconds=1, jitter=0.5)
+CATCH_UP_SECONDS = 10  # A watch that lags by more is taken for dead.
+
+
+class Informer(Cache[T]):
+    def __init__(self, client: Client, kind: Kind[T], **where: Unpack[Filter]) -> None:
+        super().__init__()
+        self.kind = kind
+        self.synced = asyncio.Event()  # Set once the first list is in.
+        self.version = 0
+        self._client, self._where = client, where
+        self._doubts_settled = 0
+        self._lists_begun = self._list_shown = 0
+        self._must_list = True
+        self._following: asyncio.Task[None] | None = None
+        self._advanced = asyncio.Event()
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            before = self.version
+            async with asyncio.TaskGroup() as tasks:
+                following = self._following = tasks.create_task(self._follow(quiet=failures > 0))
+            if following.cancelled() or self.version != before:
+                failures = 0
+            else:
+                failures += 1
+                await asyncio.sleep(RECONNECT.delay(failures))
+
+    async def refresh(self) -> None:
+        """List again, and return once the cache shows a list that was asked for after this call."""
+        wanted = self._lists_begun + 1
+        self._must_list = True
+        if self._following:
+            self._following.cancel()
+        while self._list_shown < wanted:
+            await self._advanced.wait()
+
+    async def caught_up(self) -> None:
+        """Return once the cache shows every write to this kind that our client has made so far.
+
+        Only for an informer with no filter: one with a filter may never hear of a write.
+        """
+        writes, resource = self._client.writes, self.kind.resource
+        if writes.doubts[resource] > self._doubts_settled:
+            await self.refresh()  # Only a list can tell whether a write with no answer happened.
+        wanted = writes.latest[resource]
+        if self.version < wanted:
+            try:
+                async with asyncio.timeout(CATCH_UP_SECONDS):
+                    while self.version < wanted:
+                        await self._advanced.wait()
+            except TimeoutError:
+                await self.refresh()
+
+    async def _follow(self, quiet: bool) -> None:
+        """Until the watch ends, for whatever reason."""
+        try:
+            if self._must_list:
+                await self._list()
+            async with aclosing(self._client.watch(self.kind, self.version, **self._where)) as seen:
+                async for event in seen:
+                    if event.type == "DELETED":
+                        self.remove(_slim(event.object))
+                    elif event.type != "BOOKMARK":
+                        self.put(_slim(event.object))
+                    self._advance(version_of(event.object))
+        except ApiError as error:
+            if isinstance(error, Expired) or error.caused_by("ResourceVersionTooLarge"):
+                self._must_list = True
+            elif not quiet:
+                log.warning("cannot follow %s, will keep trying: %s", self.kind.resource, error)
+
+    async def _list(self) -> None:
+        self._lists_begun += 1
+        doubts = self._client.writes.doubts[self.kind.resource]
+        listing = await self._client.list(self.kind, **self._where)
+        self._must_list = False
+        self._list_shown, self._doubts_settled = self._lists_begun, doubts
+        self.replace(map(_slim, listing.items))
+        self._advance(listing.version)
+        self.synced.set()
+
+    def _advance(self, version: int) -> None:
+        self.version = version
+        self._advanced.set()  # Wakes those who wait now; the next must wait for the next.
+        self._advanced.clear()
+
+
+class Informers:
+    """One informer per kind, shared by all loops of a process. Ask for each before `run`."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._by_kind: dict[Kind[Object], Informer[Any]] = {}
+
+    def of(self, kind: Kind[T]) -> Informer[T]:
+        if kind not in self._by_kind:
+            self._by_kind[kind] = Informer(self._client, kind)
+        return self._by_kind[kind]
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for kind, informer in self._by_kind.items():
+                tasks.create_task(informer.run(), name=f"informer/{kind.resource}")
+            await self.synced()
+            gc.freeze()  # Or each full collection would walk every cached object.
+
+    async def synced(self) -> None:
+        for informer in list(self._by_kind.values()):
+            await informer.synced.wait()
+
+
+def _slim(thing: T) -> T:
+    """Managed fields are half of a small object, and no controller reads them."""
+    thing["metadata"].pop("managedFields", None)
+    return thing

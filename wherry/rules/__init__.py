@@ -1,0 +1,1 @@
+"""Pure decisions that several components must make alike."""

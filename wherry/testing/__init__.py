@@ -1,0 +1,1 @@
+"""Help for tests that need a cluster."""
