@@ -1,0 +1,1 @@
+"""Admission: rules that may amend or refuse a write, beyond what its kind's validation sees."""

@@ -1,0 +1,50 @@
+"""One request on its way through the server, and what it can reach."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .settings import Settings
+from .target import Target
+
+if TYPE_CHECKING:
+    from .auth.gate import Gate
+    from .catalog import Catalog
+    from .kubelets import Kubelets
+    from .store.store import Store
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    groups: tuple[str, ...] = ()
+    uid: str = ""
+    extra: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Pairs, so that a User can be a key.
+
+
+SERVER_ITSELF = User("system:apiserver", ("system:masters",))
+
+
+@dataclass(frozen=True)
+class Server:
+    """The parts that all requests share."""
+
+    settings: Settings
+    catalog: "Catalog"
+    store: "Store"
+    gate: "Gate"
+    kubelets: "Kubelets"
+
+
+@dataclass(slots=True)
+class Call:
+    server: Server
+    target: Target
+    user: User = SERVER_ITSELF  # After impersonation.
+    query: Mapping[str, str] = field(default_factory=dict)  # Of a repeated one, the first.
+    query_pairs: Sequence[tuple[str, str]] = ()
+    headers: Mapping[str, str] = field(default_factory=dict)  # Names in lower case.
+    body: bytes = b""
+    dry_run: bool = False
+    warnings: list[str] = field(default_factory=list)  # Sent back as `Warning` headers.
+    revision: int = 0  # Of the last write that this call made.
