@@ -1,0 +1,6 @@
+"""The loops that look after Nodes, and after the pods of a node that is lost."""
+
+from ..context import Setup
+from . import condition_taints, pod_ranges
+
+LOOPS: list[Setup] = [pod_ranges.setup, condition_taints.setup]
