@@ -1,1 +1,1 @@
-"""The one definition of a cluster, and starting it on Docker or as local processes."""
+"""The one definition of a cluster, and the means to run it on Docker or as local processes."""

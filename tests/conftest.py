@@ -1,0 +1,120 @@
+"""The clusters that tests share, and the leaving out of tests that this machine cannot run.
+
+A test is left out, and named as such at the end, when a fixture that it uses lacks its tool.
+With STRICT=1 that is an error instead.
+"""
+
+import functools
+import os
+import shutil
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from wherry.testing.clusters import local_cluster
+
+# Set-up links the tools that it fetches beside this Python.
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+NEEDS = {
+    "etcd": "etcd",
+    "kubectl": "kubectl",
+    "compose": "Docker Compose",
+    "docker_engine": "a Docker engine",
+}
+LEFT_OUT = pytest.StashKey[Counter]()
+
+
+@pytest.fixture(scope="session")
+def api_server(etcd, tmp_path_factory):
+    """etcd and the API server, and nothing that acts on what is stored."""
+    with local_cluster(tmp_path_factory.mktemp("api"), only=["etcd", "apiserver"]) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def control_plane(etcd, tmp_path_factory):
+    """Every local process, with the simulated nodes node-1, node-2 and node-3."""
+    with local_cluster(tmp_path_factory.mktemp("control-plane")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def cluster(docker_engine, tmp_path_factory):
+    """Three real nodes on Docker, offline."""
+    from wherry.testing.clusters import docker_cluster
+
+    with docker_cluster(tmp_path_factory.mktemp("cluster")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def etcd():
+    return find("etcd")
+
+
+@pytest.fixture(scope="session")
+def kubectl():
+    return find("kubectl")
+
+
+@pytest.fixture(scope="session")
+def compose():
+    """The words that run Compose."""
+    return find("compose")
+
+
+@pytest.fixture(scope="session")
+def docker_engine():
+    """A client of the host's engine, from the `docker` SDK."""
+    return find("docker_engine")
+
+
+@functools.cache
+def find(need):
+    if need == "docker_engine":
+        from wherry.cluster.engine import connect
+        from wherry.failure import Failure
+
+        try:
+            return connect()
+        except Failure:
+            return None
+    if need == "compose":
+        import subprocess
+
+        for words in ["docker", "compose"], ["docker-compose"]:
+            if shutil.which(words[0]):
+                answer = subprocess.run([*words, "version"], capture_output=True)
+                if answer.returncode == 0:
+                    return words
+        return None
+    return shutil.which(need)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    left_out = config.stash[LEFT_OUT] = Counter()
+    kept, dropped = [], []
+    for item in items:
+        lacking = [NEEDS[each] for each in NEEDS if each in item.fixturenames and not find(each)]
+        if lacking:
+            left_out[lacking[0], item.nodeid.partition("::")[0]] += 1
+        (dropped if lacking else kept).append(item)
+    if dropped and os.environ.get("STRICT") == "1":
+        raise pytest.UsageError("\n".join(["STRICT=1, and tests cannot run:", *lines(left_out)]))
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if left_out := config.stash.get(LEFT_OUT, None):
+        terminalreporter.section("LEFT OUT: this machine cannot run these", yellow=True, bold=True)
+        for line in lines(left_out):
+            terminalreporter.line(line)
+
+
+def lines(left_out):
+    return [f"{path}: {n} left out, for lack of {need}" for (need, path), n in left_out.items()]

@@ -1,0 +1,104 @@
+"""Keys, authorities and certificates, as PEM. All keys are P-256."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from typing import cast
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives import serialization as pem
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+LIFETIME = timedelta(days=3650)
+CLOCK_SLACK = timedelta(days=1)  # A virtual machine's clock lags after its host has slept.
+
+
+@dataclass(frozen=True)
+class Pair:
+    certificate: bytes
+    key: bytes
+
+
+def new_key() -> bytes:
+    key = ec.generate_private_key(ec.SECP256R1())
+    return key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+
+
+def new_authority(name: str) -> Pair:
+    key = new_key()
+    subject = _subject(name, None)
+    draft = _draft(subject, key, is_authority=True).issuer_name(subject)
+    return Pair(_signed(draft, key), key)
+
+
+def issue(
+    authority: Pair,
+    name: str,
+    *,
+    group: str | None = None,
+    hosts: Sequence[str] = (),
+    client: bool = False,
+) -> Pair:
+    """A certificate that serves `hosts`, if any, and may log in if it is a `client`'s."""
+    key = new_key()
+    issuer = x509.load_pem_x509_certificate(authority.certificate).subject
+    draft = _draft(_subject(name, group), key, is_authority=False).issuer_name(issuer)
+    uses = [ExtendedKeyUsageOID.CLIENT_AUTH] if client else []
+    if hosts:
+        uses.append(ExtendedKeyUsageOID.SERVER_AUTH)
+        draft = draft.add_extension(x509.SubjectAlternativeName(map(_host, hosts)), critical=False)
+    draft = draft.add_extension(x509.ExtendedKeyUsage(uses), critical=False)
+    return Pair(_signed(draft, authority.key), key)
+
+
+def _draft(subject: x509.Name, key: bytes, *, is_authority: bool) -> x509.CertificateBuilder:
+    public, now = _load(key).public_key(), datetime.now(UTC)
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        key_cert_sign=is_authority,
+        crl_sign=is_authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .public_key(public)
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - CLOCK_SLACK)
+        .not_valid_after(now + LIFETIME)
+        .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
+    )
+
+
+def _signed(draft: x509.CertificateBuilder, key: bytes) -> bytes:
+    signer = _load(key)
+    # Python 3.13 refuses a certificate that does not identify its signer's key.
+    signed_by = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
+    certificate = draft.add_extension(signed_by, critical=False).sign(signer, hashes.SHA256())
+    return certificate.public_bytes(pem.Encoding.PEM)
+
+
+def _subject(name: str, group: str | None) -> x509.Name:
+    groups = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group)] if group else []
+    return x509.Name([*groups, x509.NameAttribute(NameOID.COMMON_NAME, name)])
+
+
+def _host(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
+
+
+def _load(key: bytes) -> ec.EllipticCurvePrivateKey:
+    return cast(ec.EllipticCurvePrivateKey, pem.load_pem_private_key(key, None))

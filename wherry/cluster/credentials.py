@@ -1,0 +1,172 @@
+"""Who each component is: a folder with its keys and token, and nothing of any other's.
+
+Every secret is made once and kept in the folder `authority`, which no component sees. The other
+folders are derived from it, so issuing again changes nothing and mends what an interruption left.
+"""
+
+import base64
+import secrets
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from wherry.api.extensions import SIMULATORS_GROUP, kubelet_host_name
+
+from . import certificates
+from .certificates import Pair
+from .definition import API_SERVICE_ADDRESS, api_url, host_api_url
+from .home import Home, write_private
+from .settings import CONTROL_PLANE, SIMULATOR, Settings
+
+Files = dict[str, bytes]
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+API_HOSTS = (
+    *LOOPBACK,
+    "apiserver",
+    "kubernetes",
+    "kubernetes.default",
+    "kubernetes.default.svc",
+    "kubernetes.default.svc.cluster.local",
+    API_SERVICE_ADDRESS,
+)
+USERS = {
+    "admin": ("wherry:admin", "system:masters"),
+    "controllers": ("system:kube-controller-manager", ""),
+    "scheduler": ("system:kube-scheduler", ""),
+    "cloud": ("wherry:cloud", ""),
+    SIMULATOR: ("wherry:simulator", SIMULATORS_GROUP),
+}
+
+
+def issue_credentials(home: Home, settings: Settings, more_nodes: Sequence[str] = ()) -> None:
+    """Write every component's folder and the user's kubeconfig."""
+    keys = _Keys(home, settings)
+    admin = keys.kubeconfig("admin", host_api_url(settings))
+    holders = [*CONTROL_PLANE, SIMULATOR, *settings.nodes, *more_nodes]
+    # The API server comes last, as its list must hold the others' tokens.
+    for component in sorted(holders, key=lambda each: each == "apiserver"):
+        for name, content in keys.files(component).items():
+            path = home.credentials(component) / name
+            if not path.exists() or path.read_bytes() != content:
+                write_private(path, content)
+    write_private(home.kubeconfig, admin)
+
+
+def revoke_credentials(home: Home, settings: Settings, node: str) -> None:
+    """For a node that `settings` no longer has. One that later takes its name gets new ones."""
+    for secret in f"{node}.token", f"{node}.serving.pem":
+        (home.credentials("authority") / secret).unlink(missing_ok=True)
+    shutil.rmtree(home.credentials(node), ignore_errors=True)
+    issue_credentials(home, settings)
+
+
+def context_name(cluster: str) -> str:
+    return cluster if cluster.startswith("wherry") else f"wherry-{cluster}"
+
+
+@dataclass(frozen=True)
+class _Keys:
+    home: Home
+    settings: Settings
+
+    def files(self, component: str) -> Files:
+        authority = self.authority("cluster")
+        if component == "etcd":
+            return self.etcd_files()
+        if component == "apiserver":
+            return self.api_server_files()
+        files = {"kubeconfig": self.kubeconfig(component, api_url(self.settings))}
+        if component == "controllers":
+            return files | _named("ca", authority)
+        if component in CONTROL_PLANE:
+            return files
+        host = kubelet_host_name("*" if component == SIMULATOR else component)
+        serving = self.pair(
+            f"{component}.serving", lambda: certificates.issue(authority, host, hosts=[host])
+        )
+        return files | {"ca.crt": authority.certificate} | _named("tls", serving)
+
+    def etcd_files(self) -> Files:
+        authority, hosts = self.authority("etcd"), ["etcd", *LOOPBACK]
+        serving = self.pair(
+            "etcd.serving", lambda: certificates.issue(authority, "etcd", hosts=hosts, client=True)
+        )
+        return {"ca.crt": authority.certificate} | _named("tls", serving)
+
+    def api_server_files(self) -> Files:
+        authority, etcd_authority = self.authority("cluster"), self.authority("etcd")
+        serving = self.pair(
+            "apiserver.serving", lambda: certificates.issue(authority, "apiserver", hosts=API_HOSTS)
+        )
+        to_etcd = self.pair(
+            "apiserver.etcd", lambda: certificates.issue(etcd_authority, "apiserver", client=True)
+        )
+        to_kubelets = self.pair(
+            "apiserver.kubelet",
+            lambda: certificates.issue(
+                authority, "system:apiserver", group="system:masters", client=True
+            ),
+        )
+        return {
+            "ca.crt": authority.certificate,
+            "etcd-ca.crt": etcd_authority.certificate,
+            **_named("tls", serving),
+            **_named("etcd-client", to_etcd),
+            **_named("kubelet-client", to_kubelets),
+            "service-account.key": self.once("service-account.key", certificates.new_key),
+            "encryption-keys": self.once("encryption-keys", _new_encryption_key),
+            "tokens.csv": self.token_list(),
+        }
+
+    def token_list(self) -> bytes:
+        lines = []
+        for path in sorted(self.home.credentials("authority").glob("*.token")):
+            user, groups = USERS.get(path.stem, (f"system:node:{path.stem}", "system:nodes"))
+            lines.append(f'{path.read_text()},{user},{user},"{groups}"\n')
+        return "".join(lines).encode()
+
+    def kubeconfig(self, component: str, server: str) -> bytes:
+        token = self.once(f"{component}.token", lambda: secrets.token_hex(32).encode())
+        trusted = base64.b64encode(self.authority("cluster").certificate).decode()
+        name = context_name(self.settings.name)
+        cluster = {"server": server, "certificate-authority-data": trusted}
+        content = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": token.decode()}}],
+        }
+        return yaml.safe_dump(content, sort_keys=False).encode()
+
+    def authority(self, of: str) -> Pair:
+        """etcd has its own, or any certificate that the cluster signs would open the store."""
+        return self.pair(f"{of}.ca", lambda: certificates.new_authority(f"wherry-{of}-ca"))
+
+    def pair(self, name: str, make: Callable[[], Pair]) -> Pair:
+        """Kept as one file, so that a certificate is never left without its key."""
+
+        def joined() -> bytes:
+            pair = make()
+            return pair.certificate + b"\n" + pair.key
+
+        certificate, _, key = self.once(f"{name}.pem", joined).partition(b"\n\n")
+        return Pair(certificate + b"\n", key)
+
+    def once(self, name: str, make: Callable[[], bytes]) -> bytes:
+        path = self.home.credentials("authority") / name
+        if not path.exists():
+            write_private(path, make())
+        return path.read_bytes()
+
+
+def _named(stem: str, pair: Pair) -> Files:
+    return {f"{stem}.crt": pair.certificate, f"{stem}.key": pair.key}
+
+
+def _new_encryption_key() -> bytes:
+    return b"1:" + base64.b64encode(secrets.token_bytes(32)) + b"\n"

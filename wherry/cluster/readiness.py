@@ -1,0 +1,117 @@
+"""When a cluster is usable: a pod made now would be admitted, placed and run.
+
+After a restart the stored objects still say that all is well, so a sign of life counts only if it
+is newer than the start of the component that gives it.
+"""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from wherry.api.errors import ApiError
+from wherry.api.kinds import LEASES, NODES, SERVICE_ACCOUNTS
+from wherry.api.objects import Key
+from wherry.api.types import Node
+from wherry.client.blocking import BlockingClient
+from wherry.client.config import load_config
+from wherry.client.protocol import Request
+from wherry.failure import Failure
+
+from .runner import Report, Runner
+from .settings import CONTROL_PLANE, SIMULATOR, Settings
+
+PATIENCE_SECONDS = 120
+LOOK_SECONDS = 0.1  # Half of what we wait for cannot be watched: a port opening, a process dying.
+HEALTH_SECONDS = 1
+LEADER_LEASES = {"controllers": "kube-controller-manager", "scheduler": "kube-scheduler"}
+HEALTH_TAINTS = {
+    f"node.kubernetes.io/{each}" for each in ("not-ready", "unreachable", "out-of-service")
+}
+
+
+@dataclass(frozen=True)
+class Lack:
+    component: str  # Whose log would explain it.
+    what: str
+
+
+def wait_until_usable(runner: Runner, components: Sequence[str], report: Report) -> None:
+    """Wait for these components to do their jobs, or fail with the log of one that does not."""
+    started = _start_times(runner, components)
+    began = checked = time.monotonic()
+    told = set()
+    with BlockingClient(load_config(runner.home.kubeconfig), deadline_seconds=5) as client:
+        while lack := _first_lack(client, runner.settings, started):
+            if lack.component not in told:
+                told.add(lack.component)
+                report(f"Waiting for {lack.component}")
+            if time.monotonic() > began + PATIENCE_SECONDS:
+                raise _failure(runner, lack.component, f"after {PATIENCE_SECONDS} s {lack.what}")
+            if time.monotonic() > checked + HEALTH_SECONDS:
+                started, checked = _start_times(runner, components), time.monotonic()
+            time.sleep(LOOK_SECONDS)
+
+
+def node_lack(name: str, node: Node | None, started: datetime) -> str | None:
+    if node is None:
+        return f"the node {name} has not registered"
+    conditions = node.get("status", {}).get("conditions", ())
+    ready = next((each for each in conditions if each["type"] == "Ready"), None)
+    if ready is None or not _since(ready.get("lastHeartbeatTime"), started):
+        return f"the node {name} has not reported since it started"
+    if ready["status"] != "True":
+        return f"the node {name} is not Ready: {ready.get('message', 'it gives no reason')}"
+    for taint in node.get("spec", {}).get("taints", ()):
+        if taint["key"] in HEALTH_TAINTS:
+            return f"the node {name} still has the taint {taint['key']}"
+    return None
+
+
+def _first_lack(
+    client: BlockingClient, settings: Settings, started: Mapping[str, datetime]
+) -> Lack | None:
+    try:
+        return next(_lacks(client, settings, started), None)
+    except ApiError as error:
+        return Lack("apiserver", f"the API server is not ready: {error}")
+
+
+def _lacks(
+    client: BlockingClient, settings: Settings, started: Mapping[str, datetime]
+) -> Iterator[Lack]:
+    list(client.stream(Request("GET", "/readyz"), idle_seconds=5))
+    for component in (each for each in LEADER_LEASES if each in started):
+        lease = client.find(LEASES, Key("kube-system", LEADER_LEASES[component]))
+        if not lease or not _since(lease.get("spec", {}).get("renewTime"), started[component]):
+            yield Lack(component, f"{component} has not taken the lead")
+    if "controllers" in started and not client.find(SERVICE_ACCOUNTS, Key("default", "default")):
+        yield Lack("controllers", "there is no default service account")
+    if kubelets := [each for each in started if each not in CONTROL_PLANE]:
+        nodes = {node["metadata"]["name"]: node for node in client.list(NODES).items}
+        for component in kubelets:
+            for name in settings.simulated_nodes if component == SIMULATOR else [component]:
+                if what := node_lack(name, nodes.get(name), started[component]):
+                    yield Lack(component, what)
+
+
+def _start_times(runner: Runner, components: Sequence[str]) -> dict[str, datetime]:
+    times = {}
+    for component in components:
+        if (started := runner.started_at(component)) is None:
+            raise _failure(runner, component, f"{component} has stopped")
+        times[component] = started
+    return times
+
+
+def _since(stamp: str | None, started: datetime) -> bool:
+    """Conditions are stamped in whole seconds."""
+    return stamp is not None and datetime.fromisoformat(stamp) >= started.replace(microsecond=0)
+
+
+def _failure(runner: Runner, component: str, what: str) -> Failure:
+    log = "".join(f"\n  {line}" for line in runner.log(component).splitlines()) or " it is empty."
+    return Failure(
+        f"the cluster {runner.settings.name!r} is not usable: {what}.\n"
+        f"The end of the log of {component}:{log}"
+    )

@@ -1,0 +1,74 @@
+"""What a user may choose about a cluster, and the few facts fixed when it is first started."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from wherry.api.names import dns_1035_label
+from wherry.failure import Failure
+
+DEFAULT_NAME = "wherry"
+CONTROL_PLANE = ("etcd", "apiserver", "controllers", "scheduler", "cloud")
+SIMULATOR = "simulator"
+NODE_HOSTS = range(11, 128)  # The last number of a node's address. Docker hands out those above.
+LONGEST_NAME = 30  # A cluster's name and a node's together must fit one DNS label.
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str = DEFAULT_NAME
+    nodes: Mapping[str, int] = field(default_factory=dict)  # Each real node's one of NODE_HOSTS.
+    simulated: int = 0
+    api_port: int = 6443
+    docker: bool = True
+    offline: bool = False
+    fencing: bool = True
+    privileged: bool = False
+    audit_log: bool = False
+    etcd_image: str | None = None
+    images: Sequence[str] = ()  # Loaded from the host, and so owed to nodes that are added later.
+    network: str = ""  # On Docker: the first two numbers of every address, such as "10.201".
+    etcd_ports: Sequence[int] = ()  # Without Docker: for clients, and for peers.
+
+    @property
+    def simulated_prefix(self) -> str:
+        return "simulated" if self.docker else "node"
+
+    @property
+    def simulated_nodes(self) -> list[str]:
+        return [f"{self.simulated_prefix}-{n}" for n in range(1, self.simulated + 1)]
+
+
+def numbered_nodes(count: int) -> dict[str, int]:
+    if not 0 <= count <= len(NODE_HOSTS):
+        raise Failure(
+            f"a cluster has 0 to {len(NODE_HOSTS)} real nodes, not {count}. "
+            "For a larger one, use --simulated."
+        )
+    return {f"node-{n + 1}": NODE_HOSTS[n] for n in range(count)}
+
+
+def next_node_name(settings: Settings) -> str:
+    names = (f"node-{n}" for n in range(1, len(settings.nodes) + 2))
+    return next(name for name in names if name not in settings.nodes)
+
+
+def with_node(settings: Settings, node: str) -> dict[str, int]:
+    """The cluster's nodes and one more, at the lowest free address."""
+    check_name("node", node)
+    reserved = {*CONTROL_PLANE, SIMULATOR, "admin", "authority", "keys"}
+    if node in reserved or node.removesuffix("-1") in reserved or node.startswith("simulated-"):
+        raise Failure(f"the name {node!r} is kept for a part of the cluster. Choose another.")
+    if node in settings.nodes:
+        raise Failure(f"the cluster {settings.name!r} already has a node named {node!r}")
+    if not (free := set(NODE_HOSTS) - set(settings.nodes.values())):
+        raise Failure(f"a cluster has room for {len(NODE_HOSTS)} real nodes")
+    return {**settings.nodes, node: min(free)}
+
+
+def check_name(what: str, name: str) -> None:
+    """Names become parts of paths, host names and labels, so they must suit all of them."""
+    if len(name) > LONGEST_NAME or dns_1035_label(name):
+        raise Failure(
+            f"{name!r} cannot be a {what}'s name: use at most {LONGEST_NAME} lower case letters, "
+            "digits and '-', starting with a letter and not ending with '-'"
+        )

@@ -1,0 +1,97 @@
+"""Clusters for tests: started in a folder of their own, open to faults, and gone afterwards."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from wherry.client.blocking import BlockingClient
+from wherry.client.config import Config, load_config
+from wherry.cluster.credentials import issue_credentials
+from wherry.cluster.definition import components
+from wherry.cluster.home import Home
+from wherry.cluster.local import LocalRunner
+from wherry.cluster.ports import free_ports
+from wherry.cluster.readiness import wait_until_usable
+from wherry.cluster.runner import Runner
+from wherry.cluster.settings import Settings
+
+
+@dataclass(frozen=True)
+class RunningCluster:
+    """Components are `etcd`, `apiserver`, `controllers`, `scheduler`, `cloud`, `node-1`, ....
+
+    All simulated nodes are one component, `simulator`.
+    """
+
+    runner: Runner
+    client: BlockingClient  # The admin's.
+
+    @property
+    def name(self) -> str:
+        return self.runner.settings.name
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.runner.home.kubeconfig
+
+    @property
+    def config(self) -> Config:
+        return self.client.config
+
+    def credentials(self, component: str) -> Path:
+        """Its folder. Without Docker, a name that is no component's gets a new node's identity."""
+        home, settings = self.runner.home, self.runner.settings
+        if not settings.docker and not home.credentials(component).exists():
+            issue_credentials(home, settings, more_nodes=[component])
+        return home.credentials(component)
+
+    def kill(self, component: str) -> None:
+        if component not in (known := components(self.runner.settings)):
+            raise ValueError(f"{component!r} is not one of this cluster's components: {known}")
+        self.runner.kill(component)
+
+    def start(self, component: str, wait: bool = True) -> None:
+        """Waiting for it to be back at work needs the API server and etcd to be running."""
+        self.runner.start([component])
+        if wait and all(map(self.runner.started_at, ["etcd", "apiserver"])):
+            wait_until_usable(self.runner, [component], _ignore)
+
+    def log(self, component: str) -> str:
+        return self.runner.log(component)
+
+
+@contextmanager
+def local_cluster(
+    folder: Path, simulated: int = 3, only: Sequence[str] = (), audit_log: bool = False
+) -> Iterator[RunningCluster]:
+    """Local processes: all of them, or `only` some, and `start` can add the others later."""
+    api_port, *etcd_ports = free_ports(3)
+    settings = Settings(
+        _new_name(),
+        simulated=simulated,
+        api_port=api_port,
+        docker=False,
+        audit_log=audit_log,
+        etcd_ports=etcd_ports,
+    )
+    runner = LocalRunner(Home(folder / settings.name), settings)
+    runner.home.save(settings)
+    issue_credentials(runner.home, settings, more_nodes=["node-1", "node-2", "node-3"])
+    try:
+        runner.start(only or components(settings))
+        wait_until_usable(runner, only or components(settings), _ignore)
+        with BlockingClient(load_config(runner.home.kubeconfig)) as client:
+            yield RunningCluster(runner, client)
+    finally:
+        for component in components(settings):
+            runner.kill(component)
+
+
+def _new_name() -> str:
+    return f"test-{secrets.token_hex(3)}"
+
+
+def _ignore(_: str) -> None:
+    pass
