@@ -10,7 +10,9 @@ from typing import Protocol
 from wherry.api import times
 from wherry.client.asynchronous import Client
 from wherry.client.events import Recorder
-from wherry.client.informer import Informers
+from wherry.failure import Failure
+
+from .informers import SharedInformers
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,19 @@ class Settings:
     pod_range: IPv4Network
     node_grace_seconds: float  # How long a node may be silent before it is NotReady.
 
+    def credential(self, name: str) -> str:
+        try:
+            return (self.credentials / name).read_text()
+        except (OSError, UnicodeError) as error:
+            raise Failure(f"cannot read {name} in the --credentials folder: {error}") from error
+
 
 @dataclass(frozen=True)
 class Context:
     """Made anew for each term of leadership, so that no loop acts on an earlier term's cache."""
 
     client: Client
-    informers: Informers
+    informers: SharedInformers
     events: Callable[[str], Recorder]  # By the name of the loop, as Events show it.
     settings: Settings
     now: Callable[[], datetime] = times.now

@@ -1,0 +1,44 @@
+"""The list of control loops, and the term of leadership in which they all run."""
+
+import asyncio
+from functools import cache
+
+from wherry.api.objects import Key
+from wherry.client.asynchronous import Client
+from wherry.client.config import load_config
+from wherry.client.election import Election
+from wherry.client.events import Recorder
+
+from . import default_accounts, deployments, replica_sets, root_certificate
+from .context import Context, Settings, Setup
+from .informers import SharedInformers
+
+LOOPS: list[Setup] = [
+    deployments.setup,
+    replica_sets.setup,
+    default_accounts.setup,
+    root_certificate.setup,
+]
+NAME = "kube-controller-manager"
+
+
+async def run(settings: Settings, identity: str) -> None:
+    settings.credential("ca.crt")  # Fail now, rather than after winning the lead from a rival.
+    async with Client(load_config(settings.credentials / "kubeconfig"), NAME) as client:
+        election = Election(client, Key("kube-system", NAME), identity)
+        await election.lead(lambda: _term(client, settings))
+
+
+async def _term(client: Client, settings: Settings) -> None:
+    async with asyncio.TaskGroup() as tasks:
+
+        @cache
+        def recorder_for(loop: str) -> Recorder:
+            recorder = Recorder(client, loop)
+            tasks.create_task(recorder.run(), name=f"events/{loop}")
+            return recorder
+
+        context = Context(client, SharedInformers(client), recorder_for, settings)
+        for setup in LOOPS:
+            tasks.create_task(setup(context).run(), name=setup.__module__)
+        tasks.create_task(context.informers.run(), name="informers")
