@@ -87,7 +87,7 @@ def preferred_company(
 def _avoiding(places: Sequence[tuple[Term, Counter[str]]], reason: str, who: str) -> Check | None:
     def check(node: NodeView) -> Iterator[Rejection]:
         for term, domains in places:
-            if (domain := node.labels.get(term.topology_key)) in domains:
+            if (domain := node.labels.get(term.topology_key)) is not None and domain in domains:
                 detail = f"{term.topology_key}={domain} has {domains[domain]} {who}{_pods(term)}"
                 yield Rejection(reason, detail)
                 return

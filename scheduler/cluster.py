@@ -45,7 +45,7 @@ class ClusterView:
         """Whether a filter might now judge differently."""
         name = name_of(node)
         if is_new := name not in self.nodes:
-            self.nodes[name] = self._absent.pop(name, None) or NodeView(name)
+            self.nodes[name] = self._absent.pop(name, NodeView(name))
         return self.nodes[name].update(node) or is_new
 
     def remove_node(self, name: str) -> None:
