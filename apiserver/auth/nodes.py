@@ -1,0 +1,162 @@
+"""Confines what the ClusterRole `system:node` gives a kubelet to what concerns its own node.
+
+RBAC can say "may read Secrets", but not "those that its pods use". This judges by the URL alone;
+what a write contains is judged in `node_restriction.py`. Other roles are not confined.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from wherry.api.extensions import NODE_LEASE_NAMESPACE, SIMULATED_LABEL, SIMULATORS_GROUP
+from wherry.api.kinds import (
+    CLUSTER_ROLES,
+    CONFIG_MAPS,
+    LEASES,
+    NODES,
+    PERSISTENT_VOLUME_CLAIMS,
+    PERSISTENT_VOLUMES,
+    PODS,
+    SECRETS,
+    SERVICE_ACCOUNTS,
+)
+from wherry.api.objects import Key, Object, dig, labels_of, name_of
+from wherry.api.selectors import Selector
+
+from ..call import User
+from ..target import Target
+from .policy import Grant, RoleName
+from .users import NODES_GROUP, is_simulator, node_of
+
+if TYPE_CHECKING:
+    from ..store.store import Store
+
+NODE_ROLE = RoleName(CLUSTER_ROLES, Key("", "system:node"))
+_READS = ("get", "list", "watch")
+_USED_BY_PODS = {
+    kind.resource
+    for kind in (
+        SECRETS,
+        CONFIG_MAPS,
+        PERSISTENT_VOLUME_CLAIMS,
+        PERSISTENT_VOLUMES,
+        SERVICE_ACCOUNTS,
+    )
+}
+
+
+def is_confined(user: User, grant: Grant) -> bool:
+    return grant.role == NODE_ROLE and (
+        NODES_GROUP in user.groups or SIMULATORS_GROUP in user.groups
+    )
+
+
+def objection(store: "Store", user: User, target: Target) -> str:
+    """Why this kubelet may not do what its role allows. Empty if it may."""
+    resource = f"{target.plural}.{target.group}" if target.group else target.plural
+    if is_simulator(user):
+        return _objection_to_simulator(store, resource, target)
+    if not (node := node_of(user)):
+        return f'unknown node for user "{user.name}"'
+    unrelated = f"no relationship found between node '{node}' and this object"
+    if resource == NODES.resource:
+        if target.verb == "delete":  # Or it could shed its taints by registering again.
+            return f"node '{node}' cannot delete a Node"
+        own = target.name == node or _is_plain_create(target)
+        return "" if own else f"node '{node}' can only access its own Node object"
+    if resource == LEASES.resource:
+        own = target.name == node or _is_plain_create(target)
+        return _lease_objection(target, own)
+    if resource == PODS.resource:
+        if target.verb in ("list", "watch"):
+            own = target.fields.exact("spec.nodeName") == node
+            return "" if own else "can only list/watch pods with spec.nodeName field selector"
+        return "" if _node_of_pod(store, target) == node else unrelated
+    if resource in _USED_BY_PODS:
+        if not target.name:
+            return "No Object name found"
+        if target.verb not in _READS and not target.subresource:
+            return "can only read resources of this type"
+        return "" if _is_used_on(store, node, resource, target.key) else unrelated
+    return ""
+
+
+def asks_for_missing_pod(store: "Store", user: User, target: Target) -> bool:
+    return (
+        (target.group, target.plural) == ("", PODS.plural)
+        and target.verb in ("get", "update", "patch", "delete")
+        and bool(target.name and (node_of(user) or is_simulator(user)))
+        and store.peek(PODS, target.key) is None
+    )
+
+
+def is_simulated(node: Object | None) -> bool:
+    return node is not None and labels_of(node).get(SIMULATED_LABEL) == "true"
+
+
+def _objection_to_simulator(store: "Store", resource: str, target: Target) -> str:
+    not_simulated = f"a simulator can only act for Nodes labelled {SIMULATED_LABEL}=true"
+    if resource in _USED_BY_PODS:
+        return "a simulated pod runs nothing, and needs nothing of this type"
+    if resource not in (NODES.resource, PODS.resource, LEASES.resource):
+        return ""
+    if resource != LEASES.resource and target.verb in _READS and not target.subresource:
+        return ""
+    name = _node_of_pod(store, target) if resource == PODS.resource else target.name
+    node = store.peek(NODES, Key("", name))
+    if resource == LEASES.resource:
+        return _lease_objection(target, is_simulated(node) or _is_plain_create(target))
+    is_new = resource == NODES.resource and node is None and target.verb != "deletecollection"
+    return "" if is_new or is_simulated(node) else not_simulated
+
+
+def _is_plain_create(target: Target) -> bool:
+    """Its name is in the body, where admission checks it."""
+    return target.verb == "create" and not target.name
+
+
+def _lease_objection(target: Target, own: bool) -> str:
+    if target.namespace != NODE_LEASE_NAMESPACE:
+        return f'can only access leases in the "{NODE_LEASE_NAMESPACE}" system namespace'
+    return "" if own else "can only access node lease with the same name as the requesting node"
+
+
+def _node_of_pod(store: "Store", target: Target) -> str:
+    return str(dig(store.peek(PODS, target.key), "spec.nodeName", ""))
+
+
+def _is_used_on(store: "Store", node: str, resource: str, key: Key) -> bool:
+    if resource == PERSISTENT_VOLUMES.resource:
+        # Any user can make a claim name a volume. Only the binder makes a volume name a claim.
+        claim = dig(store.peek(PERSISTENT_VOLUMES, key), "spec.claimRef", {})
+        resource = PERSISTENT_VOLUME_CLAIMS.resource
+        key = Key(claim.get("namespace", ""), claim.get("name", ""))
+    if not key.namespace or not key.name:
+        return False
+    pods = store.peek_all(PODS, key.namespace, Selector.equal_to({"spec.nodeName": node}))
+    return any((resource, key.name) in references(pod) for pod in pods)
+
+
+def references(pod: Object) -> Iterator[tuple[str, str | None]]:
+    """The resource and name of each object in its namespace that a pod needs in order to run."""
+    secrets, config_maps = SECRETS.resource, CONFIG_MAPS.resource
+    claims, spec = PERSISTENT_VOLUME_CLAIMS.resource, pod["spec"]
+    yield SERVICE_ACCOUNTS.resource, spec.get("serviceAccountName")
+    for pull_secret in spec.get("imagePullSecrets") or ():
+        yield secrets, pull_secret.get("name")
+    for group in "initContainers", "containers", "ephemeralContainers":
+        for container in spec.get(group) or ():
+            for source in container.get("envFrom") or ():
+                yield secrets, dig(source, "secretRef.name")
+                yield config_maps, dig(source, "configMapRef.name")
+            for variable in container.get("env") or ():
+                yield secrets, dig(variable, "valueFrom.secretKeyRef.name")
+                yield config_maps, dig(variable, "valueFrom.configMapKeyRef.name")
+    for volume in spec.get("volumes") or ():
+        yield secrets, dig(volume, "secret.secretName")
+        yield config_maps, dig(volume, "configMap.name")
+        yield claims, dig(volume, "persistentVolumeClaim.claimName")
+        if "ephemeral" in volume:
+            yield claims, f"{name_of(pod)}-{volume.get('name')}"
+        for source in dig(volume, "projected.sources", ()):
+            yield secrets, dig(source, "secret.name")
+            yield config_maps, dig(source, "configMap.name")
