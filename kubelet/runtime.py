@@ -1,0 +1,246 @@
+"""What the kubelet needs from a machine, as protocols and the values that cross them.
+
+`linux/` fulfils them with Docker and the kernel, and `simulated.py` in memory. A runtime keeps what
+it must remember where it outlives the kubelet, so `observe` is all that adoption takes.
+"""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from wherry.api.types import NodeSystemInfo
+
+
+class RuntimeFailure(Exception):
+    """The machine refused or did not answer. The message is fit for a pod's status."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    info: NodeSystemInfo
+    capacity: Mapping[str, str]
+    capabilities: frozenset[str]  # The most that a container here can have.
+    resolv_conf: str = ""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    reason: str
+    at: datetime
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of one of a pod's containers. A restart is a new run."""
+
+    id: str  # With the runtime's scheme, as in the pod's status: `docker://...`.
+    name: str
+    attempt: int
+    crashes: int  # How many short runs came straight before it.
+    sandbox: str
+    image: str
+    image_id: str
+    started_at: datetime
+    exit: Exit | None = None
+    lost: bool = False  # The runtime no longer has it, and only the pod's status tells of it.
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """Holds the namespaces that a pod's containers share."""
+
+    id: str
+    ready: bool  # It runs and has its network.
+    address: str  # Empty in the node's own network.
+    started_at: datetime
+
+
+@dataclass(frozen=True)
+class Observed:
+    sandbox: Sandbox | None = None
+    runs: Sequence[Run] = ()
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    uid: str
+    namespace: str
+    pod: str
+    hostname: str
+    pod_range: str  # The node's share of the pod network. Empty until it has one.
+    host_network: bool
+    host_ipc: bool
+    host_pid: bool
+    sysctls: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: str
+    target: str
+    read_only: bool = False
+    propagation: str = "None"
+
+
+@dataclass(frozen=True)
+class Security:
+    user: str = ""  # `UID[:GID]`, or empty for the image's.
+    groups: Sequence[int] = ()
+    add: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    read_only_root: bool = False
+    no_new_privileges: bool = False
+    unmasked: bool = False
+    seccomp: str = "Unconfined"  # Or RuntimeDefault, or Localhost with a profile.
+    seccomp_profile: str = ""
+
+
+@dataclass(frozen=True)
+class Limits:
+    cpu_shares: int
+    cpu_quota_micros: int  # In each tenth of a second. 0 is no limit.
+    memory_bytes: int
+    oom_score: int
+
+
+@dataclass(frozen=True)
+class ContainerSpec:
+    pod: SandboxSpec
+    sandbox: str
+    name: str
+    attempt: int
+    crashes: int
+    image: str
+    image_id: str
+    command: Sequence[str]
+    args: Sequence[str]
+    env: Mapping[str, str]
+    working_dir: str
+    mounts: Sequence[Mount]
+    security: Security
+    limits: Limits
+    processes_of: str  # The sandbox or run whose processes it sees, if any.
+    stdin: bool
+    stdin_once: bool
+    tty: bool
+    message_path: str
+    message_from_logs: bool
+    is_init_step: bool  # Only a simulation needs these two, as it has no program to obey.
+    annotations: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    user: str = ""
+    size_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Exec:
+    run: str
+    command: Sequence[str]
+
+
+@dataclass(frozen=True)
+class HttpGet:
+    url: str
+    headers: Sequence[tuple[str, str]] = ()
+
+
+@dataclass(frozen=True)
+class TcpConnect:
+    host: str
+    port: int
+
+
+@dataclass(frozen=True)
+class GrpcHealth:
+    host: str
+    port: int
+    service: str = ""
+
+
+Check = Exec | HttpGet | TcpConnect | GrpcHealth
+
+
+@dataclass(frozen=True)
+class LogQuery:
+    follow: bool = False
+    since: datetime | None = None
+    tail_lines: int | None = None
+    timestamps: bool = False
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes = field(repr=False)
+    mode: int = 0o644
+    owner: int = 0
+
+
+class Storage(Protocol):
+    """A pod's files on the node. Each call may be repeated, and returns a path to mount."""
+
+    def folder(self, uid: str, volume: str, group: int | None, memory_bytes: int | None) -> str:
+        """A writable folder: on disk, or a tmpfs of `memory_bytes` (0 for the kernel's choice)."""
+
+    def project(self, uid: str, volume: str, group: int | None, files: Mapping[str, File]) -> str:
+        """A folder in memory that holds just these files. A reader sees all of a change or none."""
+
+    def sub_path(self, uid: str, slot: str, volume_path: str, inside: str) -> str:
+        """A part of a volume, pinned so that no link can lead it outside."""
+
+    def etc_file(self, uid: str, name: str, text: str) -> str:
+        """One of the files that the pod's containers find in /etc."""
+
+
+class Listener(Protocol):
+    def pod_changed(self, uid: str) -> None: ...
+    def images_changed(self) -> None: ...
+    def health_changed(self, problem: str) -> None: ...
+
+
+class Runtime(Protocol):
+    """Every call has a deadline, raises `RuntimeFailure`, and holds up no other call."""
+
+    @property
+    def simulated(self) -> bool: ...
+
+    @property
+    def storage(self) -> Storage: ...
+
+    async def connect(self) -> Machine:
+        """Wait until the machine can run pods."""
+
+    async def watch(self, listener: Listener) -> None:
+        """Run for ever. Every pod of which anything is left here is named at least once."""
+
+    async def observe(self, uid: str) -> Observed: ...
+
+    async def make_sandbox(self, spec: SandboxSpec) -> None:
+        """In the place of any that the pod has."""
+
+    async def find_image(self, reference: str) -> Image | None: ...
+    async def pull_image(self, reference: str) -> None: ...
+
+    async def create(self, spec: ContainerSpec) -> str:
+        """The new run's id. It is observed only once `start` has been tried."""
+
+    async def start(self, run: str) -> None: ...
+    async def stop(self, run: str, grace_seconds: int) -> None: ...
+    async def remove(self, run: str) -> None: ...
+
+    async def check(self, check: Check, timeout_seconds: float) -> str | None:
+        """What went wrong, or None if it passed."""
+
+    def logs(self, run: str, query: LogQuery) -> AsyncGenerator[bytes]: ...
+
+    async def release_pod(self, uid: str) -> None:
+        """Take back the sandbox, address and volumes, and leave the logs."""
+
+    async def remove_pod(self, uid: str) -> None:
+        """Leave nothing."""

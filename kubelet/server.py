@@ -1,0 +1,129 @@
+"""The kubelet's port, through which the API server reaches into pods.
+
+Every request is authenticated and authorized before anything is looked up for it. A new route is a
+method and a line in `listen`. Simulated nodes share one port.
+"""
+
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from wherry.api import times
+from wherry.api.errors import ApiError, BadRequest, MethodNotAllowed, NotFound, not_found
+from wherry.api.kinds import PODS
+from wherry.api.objects import Key, encode, name_of, uid_of
+from wherry.failure import Failure
+
+from .access import Access
+from .kubelet import Kubelet
+from .logs import parse_request, run_to_read
+from .runtime import RuntimeFailure
+
+VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Server:
+    def __init__(self, access: Access, kubelets: Sequence[Kubelet]) -> None:
+        self._access, self._kubelets = access, kubelets
+
+    @asynccontextmanager
+    async def listen(self, address: str, port: int, credentials: Path) -> AsyncIterator[int]:
+        """Yields the port, which the system chooses if it is 0."""
+
+        @web.middleware
+        async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+            return await self._guard(request, handler)
+
+        app = web.Application(middlewares=[guard])
+        app.router.add_get("/healthz", self._health)
+        app.router.add_get("/pods", self._pods)
+        app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, address, port, ssl_context=_tls(credentials)).start()
+            except OSError as error:
+                raise Failure(
+                    f"cannot serve on {address}:{port} with the keys in {credentials}: {error}"
+                ) from error
+            yield runner.addresses[0][1]
+        finally:
+            await runner.cleanup()
+
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            user = await self._access.authenticate(
+                request.get_extra_info("peercert"), request.headers.get("authorization", "")
+            )
+            kubelet = self._kubelets[0] if len(self._kubelets) == 1 else self._host_of(request)
+            node = kubelet.settings.name if kubelet else ""
+            await self._access.authorize(user, VERBS.get(request.method, "get"), node, "proxy")
+            return await handler(request)
+        except web.HTTPNotFound:
+            return _refusal(NotFound(f"the kubelet has no {request.path}"))
+        except web.HTTPMethodNotAllowed:
+            return _refusal(MethodNotAllowed(f"{request.path} does not take {request.method}"))
+        except RuntimeFailure as error:
+            return _refusal(ApiError(str(error)))
+        except ApiError as error:
+            return _refusal(error)
+
+    def _host_of(self, request: web.Request) -> Kubelet | None:
+        return next((each for each in self._kubelets if each.pods.get(_pod_key(request))), None)
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok")
+
+    async def _pods(self, _: web.Request) -> web.Response:
+        workers = [worker for kubelet in self._kubelets for worker in kubelet.workers.values()]
+        items = [{**worker.pod, "status": worker.status} for worker in workers]
+        listing = {"kind": "PodList", "apiVersion": "v1", "metadata": {}, "items": items}
+        return web.Response(body=encode(listing), content_type="application/json")
+
+    async def _logs(self, request: web.Request) -> web.StreamResponse:
+        wanted, name = parse_request(request.query, times.now()), request.match_info["container"]
+        kubelet = self._host_of(request)
+        if not kubelet or not (pod := kubelet.pods.get(_pod_key(request))):
+            raise not_found(PODS, request.match_info["pod"])
+        if not (worker := kubelet.workers.get(uid_of(pod))):
+            raise BadRequest(f'container "{name}" in pod "{name_of(pod)}" is waiting to start')
+        runs = worker.facts.runs.get(name, ())
+        run = run_to_read(pod, worker.status, name, runs, wanted.previous)
+        response, left = (
+            web.StreamResponse(headers={"content-type": "text/plain"}),
+            wanted.limit_bytes,
+        )
+        async with aclosing(kubelet.runtime.logs(run.id, wanted.query)) as pieces:
+            piece: bytes | None = await anext(pieces, b"")  # A refusal must come before the 200.
+            await response.prepare(request)
+            with suppress(ConnectionError, RuntimeFailure):
+                while piece is not None:
+                    await response.write(piece[:left])
+                    if left is not None and (left := left - len(piece)) <= 0:
+                        break
+                    piece = await anext(pieces, None)
+        return response
+
+
+def _pod_key(request: web.Request) -> Key:
+    return Key(request.match_info.get("namespace", ""), request.match_info.get("pod", ""))
+
+
+def _refusal(error: ApiError) -> web.Response:
+    body = encode(error.status())
+    return web.Response(status=error.code, body=body, content_type="application/json")
+
+
+def _tls(credentials: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(credentials / "tls.crt", credentials / "tls.key")
+    context.load_verify_locations(credentials / "ca.crt")
+    context.verify_mode = ssl.CERT_OPTIONAL  # A caller may bring a token instead.
+    return context

@@ -1,0 +1,262 @@
+"""One pod's worker: it looks, decides and acts, from the pod's arrival until nothing of it is left.
+
+Each pod has its own, keyed by UID, so a call that hangs holds up that pod alone. The pod leaves the
+API only after its last status is stored and the node is clean: a kubelet killed half-way finds the
+pod again and finishes the job.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import cast
+
+from wherry.api import times
+from wherry.api.objects import (
+    Json,
+    annotations_of,
+    is_deleting,
+    key_of,
+    labels_of,
+    uid_of,
+    version_of,
+)
+from wherry.api.types import Pod, PodStatus
+from wherry.rules.pods import is_finished
+from wherry.rules.resources import footprint
+
+from .actions import Actions
+from .context import NodeContext
+from .facts import (
+    SANDBOX,
+    VOLUMES,
+    Ending,
+    Facts,
+    Health,
+    container_statuses,
+    containers_by_name,
+    history,
+)
+from .jobs import Jobs
+from .plan import MountVolumes, Release, Wait, ending_of, grace_seconds, next_actions
+from .probes import first_health
+from .reporter import Reporter
+from .runtime import Observed, RuntimeFailure
+from .status import pod_status
+
+log = logging.getLogger(__name__)
+
+REPORT, CLEAN_UP = "report/", "clean-up/"
+RETRY = timedelta(seconds=1)
+# Most pods run by then, and one write tells it all. "ContainerCreating" would only slow them down.
+FIRST_REPORT_WITHIN = timedelta(seconds=0.5)
+ABOUT_IMAGES = ("ErrImagePull", "ErrImageNeverPull")
+ABOUT_SOURCES = ("FailedMount", "CreateContainerConfigError")
+
+
+class PodWorker:
+    def __init__(self, context: NodeContext, pod: Pod) -> None:
+        self.pod = pod
+        self.footprint = footprint(pod["spec"])
+        self.facts = Facts()
+        self.status: PodStatus = pod.get("status", {})  # Our latest view, sent or not.
+        self.holds_resources = not is_finished(pod)
+        self._context, self._uid = context, uid_of(pod)
+        self._tasks = asyncio.TaskGroup()
+        self._woken = asyncio.Event()
+        self._jobs = Jobs(self._tasks, self.wake)
+        self._actions = Actions(context, self._jobs, self._source_changed)
+        self._reporter = Reporter(context.client, self.update)
+        self._seen: Observed | None = None  # None when the runtime must be asked again.
+        self._health: dict[str, Health] = {}
+        self._probing: dict[str, asyncio.Task[None]] = {}
+        self._ending: Ending | None = None
+        self._quiet_until = times.now() + FIRST_REPORT_WITHIN
+        self._volumes_stale = self._gone = self._released = self._removed = False
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def update(self, pod: Pod) -> None:
+        if version_of(pod) <= version_of(self.pod):  # The watch repeats our own writes.
+            return
+        old, self.pod = self.pod, pod
+        if (labels_of(old), annotations_of(old)) != (labels_of(pod), annotations_of(pod)):
+            self._volumes_stale = True
+        if old["spec"] != pod["spec"]:
+            self._jobs.hurry(ABOUT_IMAGES)
+        self.wake()
+
+    def forget(self, last: Pod) -> None:
+        """The pod has left the API, perhaps by force, without waiting for us."""
+        self.update(last)
+        self._gone, self.holds_resources = True, False
+        self.end()
+
+    def end(self, reason: str = "", message: str = "") -> None:
+        """Stop the pod for good. With a reason, such as a refusal or an eviction, it has failed."""
+        stop_by = times.now() + timedelta(seconds=grace_seconds(self.pod))
+        self._ending = self._ending or Ending(stop_by, reason, message)
+        if reason:
+            self._context.events.warning(
+                self.pod, reason, message.removeprefix("Pod was rejected: ")
+            )
+        self.wake()
+
+    def runtime_changed(self) -> None:
+        self._seen = None
+        self.wake()
+
+    def images_changed(self) -> None:
+        self._jobs.hurry(ABOUT_IMAGES)
+        self.wake()
+
+    async def run(self) -> None:
+        try:
+            async with self._tasks:
+                while True:
+                    self._woken.clear()
+                    wake_at = await self._try_step()
+                    if self._gone and self._removed and not self._jobs.subjects:
+                        break
+                    with suppress(TimeoutError):
+                        seconds = (wake_at - times.now()).total_seconds() if wake_at else None
+                        async with asyncio.timeout(seconds):
+                            await self._woken.wait()
+        finally:
+            self._context.sources.release(self._source_changed)
+
+    async def _try_step(self) -> datetime | None:
+        try:
+            return await self._step()
+        except RuntimeFailure as error:
+            log.warning("cannot look at the pod %s: %s", key_of(self.pod), error)
+        except Exception:  # One bad pod must not end the others.
+            log.exception("the pod %s failed", key_of(self.pod))
+        self._seen = None
+        return times.now() + RETRY
+
+    async def _step(self) -> datetime | None:
+        seen = await self._look()
+        pod, now = self.pod, times.now()
+        facts = self.facts = self._gather(pod, seen, now)
+        plan = list(next_actions(pod, facts, now))
+        if facts.ending:
+            self._actions.abandon_starts()
+        for action in plan:
+            self._actions.perform(action, pod, facts)
+        times_due = [each.until for each in plan if isinstance(each, Wait)]
+        times_due += filter(None, [self._refresh_volumes(pod, now)])
+        status = pod_status(pod, facts, plan, self._context.settings.address, now)
+        status["startTime"] = self.status.get("startTime", status["startTime"])
+        self.status = cast(PodStatus, status)
+        if now < self._quiet_until and status["phase"] == "Pending" and self._starting():
+            times_due.append(self._quiet_until)
+        else:
+            self._report(pod, status)
+        if Release() in plan:
+            self.holds_resources = False
+            self._clean_up(pod, self._gone or self._reporter.is_settled(pod, status))
+        return min(times_due, default=None)
+
+    async def _look(self) -> Observed:
+        if set(self._jobs.reap()) - {REPORT, VOLUMES}:
+            self._seen = None
+        if seen := self._seen:
+            return seen
+        self._seen = asked = Observed()
+        seen = await self._context.runtime.observe(self._uid)
+        if self._seen is asked:  # Else something changed meanwhile, and the next step asks again.
+            self._seen = seen
+        return seen
+
+    def _gather(self, pod: Pod, seen: Observed, now: datetime) -> Facts:
+        facts = Facts(
+            sandbox=seen.sandbox,
+            runs=history(seen, self.status, now),
+            health=self._health,
+            setbacks=self._jobs.setbacks,
+            starting=self._starting(),
+            mounted=self._actions.mounted,
+            may_start=self._context.may_start,
+            ending=self._ending,
+        )
+        self._follow_health(pod, facts)
+        ending = ending_of(pod, facts, now)
+        if ending and ending.reason and not self._ending:
+            self._context.events.normal(pod, ending.reason, ending.message)
+        self._ending = ending
+        return replace(facts, ending=ending)
+
+    def _starting(self) -> set[str]:
+        subjects = self._jobs.subjects
+        return {each for each in subjects if each in (SANDBOX, VOLUMES) or "/" not in each}
+
+    def _follow_health(self, pod: Pod, facts: Facts) -> None:
+        """Give each running container a prober, and take it away when the container has ended."""
+        containers, running = containers_by_name(pod), {run.id: run for run in facts.running()}
+        for run_id in self._probing.keys() - running.keys():
+            self._probing.pop(run_id).cancel()
+        for run_id in self._health.keys() - {runs[0].id for runs in facts.runs.values()}:
+            del self._health[run_id]
+        for run in running.values():
+            if run.id in self._probing or run.name not in containers:
+                continue
+            reported = next(
+                (s for s in container_statuses(self.status) if s["name"] == run.name), None
+            )
+            health = self._health[run.id] = first_health(containers[run.name], run, reported)
+            prober = self._actions.prober(pod, facts, run.name)
+            watching = prober.watch(health, partial(self._health_changed, run.id))
+            self._probing[run.id] = self._tasks.create_task(watching, name=f"probe/{run.id}")
+
+    def _health_changed(self, run_id: str, health: Health) -> None:
+        self._health[run_id] = health
+        self.wake()
+
+    def _source_changed(self) -> None:
+        self._volumes_stale = True
+        self._jobs.hurry(ABOUT_SOURCES)
+        self.wake()
+
+    def _refresh_volumes(self, pod: Pod, now: datetime) -> datetime | None:
+        """Keep mounted volumes current. Returns when to look again."""
+        if not self.facts.mounted or self._ending or VOLUMES in self._jobs.subjects:
+            return None
+        setback = self._jobs.setbacks.get(VOLUMES)
+        due = setback.retry_at if setback else self._actions.volumes.renew_at
+        if (self._volumes_stale and not setback) or (due and now >= due):
+            self._volumes_stale = False
+            self._actions.perform(MountVolumes(), pod, self.facts)
+            return None
+        return due
+
+    def _report(self, pod: Pod, status: Json) -> None:
+        self._reporter.want(pod, status)
+        if self._gone:
+            self._jobs.cancel(REPORT)
+        elif not self._reporter.is_settled(pod, status):
+            self._jobs.ensure(REPORT, self._reporter.send)
+
+    def _clean_up(self, pod: Pod, reported: bool) -> None:
+        """A finished pod keeps its logs until it is deleted."""
+        runtime = self._context.runtime
+        self._context.sources.release(self._source_changed)
+
+        async def release() -> None:
+            await runtime.release_pod(self._uid)
+            self._released = True
+
+        async def remove() -> None:
+            await runtime.remove_pod(self._uid)
+            if not self._gone:
+                await self._reporter.confirm_deletion(pod)
+            self._removed = True
+
+        if self._gone or is_deleting(pod):
+            if reported and not self._removed:
+                self._jobs.ensure(CLEAN_UP, remove)
+        elif not self._released:
+            self._jobs.ensure(CLEAN_UP, release)
