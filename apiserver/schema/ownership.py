@@ -18,18 +18,8 @@ from .model import Schema
 MAX_UPDATE_ENTRIES = 10  # Beyond this the oldest are merged into one.
 ANCIENT = "ancient-changes"
 
-_UNOWNED_METADATA = frozenset(
-    (
-        "name",
-        "namespace",
-        "uid",
-        "selfLink",
-        "creationTimestamp",
-        "generation",
-        "resourceVersion",
-        "managedFields",
-    )
-)
+_UNOWNED_METADATA = {"name", "namespace", "uid", "selfLink", "managedFields"}
+_UNOWNED_METADATA |= {"creationTimestamp", "generation", "resourceVersion"}
 
 Identity = tuple[str, str, str, str]
 
