@@ -9,7 +9,17 @@ from wherry.client.config import load_config
 from wherry.client.election import Election
 from wherry.client.events import Recorder
 
-from . import default_accounts, deployments, replica_sets, root_certificate
+from . import (
+    aggregated_roles,
+    certificates,
+    default_accounts,
+    deletion,
+    deployments,
+    nodes,
+    replica_sets,
+    root_certificate,
+    token_secrets,
+)
 from .context import Context, Settings, Setup
 from .informers import SharedInformers
 
@@ -18,6 +28,11 @@ LOOPS: list[Setup] = [
     replica_sets.setup,
     default_accounts.setup,
     root_certificate.setup,
+    token_secrets.setup,
+    aggregated_roles.setup,
+    certificates.setup,
+    deletion.setup,
+    *nodes.LOOPS,
 ]
 NAME = "kube-controller-manager"
 

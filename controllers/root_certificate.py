@@ -33,7 +33,7 @@ def plan(namespace: Namespace | None, present: ConfigMap | None, certificate: st
     wanted = editable(present or {"metadata": {"namespace": name_of(namespace), "name": NAME}})
     wanted["metadata"]["annotations"] = {**DESCRIPTION, **annotations_of(wanted)}
     wanted["data"] = {"ca.crt": certificate}
-    return None if wanted == present else wanted
+    return None if wanted == dict(present or {}) else wanted
 
 
 def setup(context: Context) -> Loop:
