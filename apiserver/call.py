@@ -1,5 +1,6 @@
 """One request on its way through the server, and what it can reach."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -34,6 +35,7 @@ class Server:
     store: "Store"
     gate: "Gate"
     kubelets: "Kubelets"
+    ready: asyncio.Event = field(default_factory=asyncio.Event)  # The built-in objects are there.
 
 
 @dataclass(slots=True)

@@ -127,6 +127,7 @@ class Resource(Generic[T]):
     generation: Callable[[T], object] | None = None  # When this changes, the generation rises.
     status_on_create: bool = False  # Else a new object's status is emptied, if it is a Part.
     create_on_update: bool = False  # A PUT of a missing object creates it.
+    update_needs_version: bool = False  # A PUT without a `resourceVersion` is refused.
 
     # `allocate` fills in free values, given those that other objects hold, and yields a fault for
     # one that is asked for and taken. What `claims` lists is taken and released in the same

@@ -12,7 +12,7 @@ class Settings:
     bind: str = "0.0.0.0"
     port: int = 6443
     service_range: IPv4Network = IPv4Network("10.96.0.0/16")  # noqa: RUF009 - never changed.
-    node_ports: range = range(30000, 32768)  # noqa: RUF009
+    node_ports: range = range(30000, 32768)
     audit_log: Path | None = None
     most_in_flight: int = 400
     history_seconds: float = 300  # How far back a watch may resume, or a list go on.

@@ -20,6 +20,7 @@ class ApiError(Exception):
     def __init__(self, message: str, **details: Any) -> None:
         super().__init__(message)
         self.message = message
+        self.metadata: Json = {}
         self.details = {key: value for key, value in details.items() if value}
 
     @classmethod
@@ -37,7 +38,7 @@ class ApiError(Exception):
         return {
             "kind": "Status",
             "apiVersion": "v1",
-            "metadata": {},
+            "metadata": self.metadata,
             "status": "Failure",
             "message": self.message,
             "reason": self.reason,

@@ -1,0 +1,59 @@
+"""Start the API server: `python -m wherry.apiserver --credentials DIR --etcd URL`."""
+
+import argparse
+import asyncio
+from contextlib import ExitStack, closing
+from functools import partial
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from wherry.client.daemon import run_daemon
+from wherry.failure import Failure
+
+from . import kinds
+from .app import make_app
+from .audit import AuditLog
+from .auth import resources as access
+from .auth.gate import Gate
+from .built_in import keep_built_in_objects
+from .call import Server
+from .catalog import Catalog
+from .kubelets import Kubelets
+from .listener import listen
+from .settings import Settings
+from .store.store import Store
+
+
+async def run(settings: Settings) -> None:
+    catalog = Catalog([*kinds.RESOURCES, *access.RESOURCES])
+    with ExitStack() as cleanup:
+        try:
+            store = Store(settings, catalog)
+            gate = Gate(store, settings)
+            path = settings.audit_log
+            audit = cleanup.enter_context(closing(AuditLog(path))) if path else None
+        except OSError as error:
+            raise Failure(f"cannot open {error.filename}: {error.strerror}") from error
+        server = Server(settings, catalog, store, gate, Kubelets(settings.credentials))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(store.run(), name="store")
+            tasks.create_task(keep_built_in_objects(server), name="built-in objects")
+            await listen(make_app(server, audit), settings, store.cache.close_watchers)
+
+
+def parse_settings() -> Settings:
+    parser = argparse.ArgumentParser("wherry.apiserver", argument_default=argparse.SUPPRESS)
+    flag = parser.add_argument
+    flag("--credentials", type=Path, required=True, help="the folder with keys and tokens")
+    flag("--etcd", type=lambda text: tuple(text.split(",")), help="members' URLs, with commas")
+    flag("--bind", help="the address to listen on")
+    flag("--port", type=int)
+    flag("--service-range", type=IPv4Network, help="where cluster IPs come from")
+    flag("--audit-log", type=Path, help="write a line for each request to this file")
+    flag("--most-in-flight", type=int, help="further requests get 429")
+    flag("--history-seconds", type=float, help="how far back a watch may resume")
+    return Settings(**vars(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    run_daemon("apiserver", partial(run, parse_settings()))

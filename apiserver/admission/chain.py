@@ -1,0 +1,33 @@
+"""The steps that every write passes, in order. To add a rule, add its step to one of the lists."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from wherry.api.kinds import Kind
+from wherry.api.objects import Object
+
+from .step import Change, Operation, Step
+
+
+async def mutate(change: Change) -> None:
+    for each in _steps(change.operation, change.kind, change.subresource)[0]:
+        await each.rule(change)
+
+
+async def validate(change: Change) -> None:
+    for each in _steps(change.operation, change.kind, change.subresource)[1]:
+        await each.rule(change)
+
+
+@cache
+def _steps(operation: Operation, kind: Kind[Object], subresource: str) -> Sequence[Sequence[Step]]:
+    # Imported late: steps use the kinds' defaults, and kinds with subresources use the write path.
+    from ..auth import admission as access
+    from . import built_in
+
+    mutating = [*built_in.MUTATING, *access.MUTATING]
+    validating = [*built_in.VALIDATING, *access.VALIDATING]
+    return [
+        [each for each in steps if each.wants(operation, kind, subresource)]
+        for steps in (mutating, validating)
+    ]

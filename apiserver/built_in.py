@@ -1,0 +1,90 @@
+"""The objects that every cluster has, such as the default namespace and the default roles.
+
+They are written through the ordinary path at each start, and again whenever one is deleted.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from wherry.api.errors import ApiError
+from wherry.api.objects import Json, Key, annotations_of, clone, key_of
+
+from . import writes
+from .call import Call, Server
+from .edits import Edit
+from .resource import Resource
+from .schema.conform import conform
+from .schema.model import builtin_schema
+from .target import Target
+
+log = logging.getLogger(__name__)
+
+HANDS_OFF = ("rbac.authorization.kubernetes.io/autoupdate", "false")
+RETRY_SECONDS = 0.5
+
+Wanted = tuple[Resource[Any], Json]
+
+
+async def keep_built_in_objects(server: Server) -> None:
+    store = server.store
+    wanted = [(r, thing) for r in server.catalog.resources for thing in r.built_in(server.settings)]
+    kinds = {resource.kind for resource, _ in wanted}
+    changed, seen = asyncio.Event(), [0]
+
+    def notice_changes() -> None:
+        if (latest := max(map(store.changed_at, kinds))) != seen[0]:
+            seen[0] = latest
+            changed.set()
+
+    store.follower.on_advance.append(notice_changes)
+    due = wanted
+    while True:
+        changed.clear()
+        try:
+            await _install_all(server, due)
+        except ApiError as error:
+            log.warning("cannot put the built-in objects in place yet: %s", error)
+            await asyncio.sleep(RETRY_SECONDS)
+            continue
+        server.ready.set()
+        await changed.wait()
+        due = [(r, thing) for r, thing in wanted if not store.entry(r.kind, key_of(thing))]
+
+
+def refreshed(old: Json | None, wanted: Json) -> Json:
+    """What a release says replaces what is stored; the rest is the user's and stays."""
+    if old is None or HANDS_OFF in annotations_of(old).items():
+        return clone(old or wanted)
+    metadata = dict(old["metadata"])
+    for key in "labels", "annotations":
+        metadata[key] = {**metadata.get(key, {}), **wanted["metadata"].get(key, {})}
+    return clone({**old, **wanted, "metadata": metadata})
+
+
+async def _install_all(server: Server, objects: Sequence[Wanted]) -> None:
+    """Those of one kind together, but the namespaces before what is in them."""
+    if objects:
+        await server.store.sync()
+    in_order = sorted(objects, key=lambda each: each[0].kind.namespaced)
+    for _, together in groupby(in_order, key=lambda each: each[0].kind.namespaced):
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for resource, thing in together:
+                    tasks.create_task(_install(server, resource, thing))
+        except* ApiError as errors:
+            raise errors.exceptions[0] from None
+        await server.store.sync()
+
+
+async def _install(server: Server, resource: Resource[Any], wanted: Json) -> None:
+    kind = resource.kind
+    key: Key = key_of(wanted)
+    schema = builtin_schema(kind.api_version, kind.name)
+    typed = {**wanted, "apiVersion": kind.api_version, "kind": kind.name}
+    target = Target("update", "", kind.group, kind.version, kind.plural, "", *key)
+    call = Call(server, target, headers={"user-agent": "wherry-apiserver"})
+    edit = Edit(lambda old: conform(schema, refreshed(old, typed), []), may_create=True)
+    await writes.update(call, resource, edit)

@@ -1,0 +1,133 @@
+"""Discovery: the documents from which clients learn what resources there are."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wherry.api.kinds import Kind
+from wherry.api.objects import Json, Object
+
+from .resource import Command, Resource, Scale, Stream
+from .scale import SCALE
+
+AGGREGATED_KIND, AGGREGATED_VERSION = "APIGroupDiscoveryList", "apidiscovery.k8s.io/v2"
+
+
+class Discovery:
+    """Groups and their versions keep the catalog's order, which clients take as preference."""
+
+    def __init__(self, resources: Sequence[Resource[Any]]) -> None:
+        self._groups: dict[str, dict[str, list[Resource[Any]]]] = {}
+        for resource in resources:
+            versions = self._groups.setdefault(resource.kind.group, {})
+            versions.setdefault(resource.kind.version, []).append(resource)
+
+    def roots(self) -> list[str]:
+        named = [f"/apis/{group}" for group in self._groups if group]
+        served = [rs[0].kind.root for versions in self._groups.values() for rs in versions.values()]
+        return ["/api", "/apis", *named, *served]
+
+    def core_versions(self, address: str) -> Json:
+        reachable = [{"clientCIDR": "0.0.0.0/0", "serverAddress": address}]
+        versions = list(self._groups[""])
+        return {
+            "kind": "APIVersions",
+            "versions": versions,
+            "serverAddressByClientCIDRs": reachable,
+        }
+
+    def group_list(self) -> Json:
+        groups = [self._group(name) for name in self._groups if name]
+        return {"kind": "APIGroupList", "apiVersion": "v1", "groups": groups}
+
+    def group(self, name: str) -> Json | None:
+        if name not in self._groups:
+            return None
+        return {"kind": "APIGroup", "apiVersion": "v1", **self._group(name)}
+
+    def resource_list(self, group: str, version: str) -> Json | None:
+        if not (resources := self._groups.get(group, {}).get(version)):
+            return None
+        entries = [entry for resource in resources for entry in _plain(resource)]
+        return {
+            "kind": "APIResourceList",
+            "apiVersion": "v1",
+            "groupVersion": resources[0].kind.api_version,
+            "resources": sorted(entries, key=lambda entry: entry["name"]),
+        }
+
+    def aggregated(self, core: bool) -> Json:
+        """All of the above in one document, for `/api` or for `/apis`."""
+        items = [
+            {
+                "metadata": {"name": name} if name else {},
+                "versions": [
+                    {
+                        "version": version,
+                        "resources": _aggregated(resources),
+                        "freshness": "Current",
+                    }
+                    for version, resources in versions.items()
+                ],
+            }
+            for name, versions in self._groups.items()
+            if core != bool(name)
+        ]
+        head = {"kind": AGGREGATED_KIND, "apiVersion": AGGREGATED_VERSION, "metadata": {}}
+        return {**head, "items": items}
+
+    def _group(self, name: str) -> Json:
+        versions = [{"groupVersion": f"{name}/{v}", "version": v} for v in self._groups[name]]
+        return {"name": name, "versions": versions, "preferredVersion": versions[0]}
+
+
+def _plain(resource: Resource[Any]) -> Iterator[Json]:
+    kind = resource.kind
+    scope = {"namespaced": kind.namespaced}
+    names = {"name": kind.plural, "singularName": kind.name.lower()}
+    yield {**names, **scope, "kind": kind.name, "verbs": resource.verbs, **_aliases(resource)}
+    for name, verbs, speaks in _subresources(resource):
+        entry = {"name": f"{kind.plural}/{name}", "singularName": "", **scope, "kind": speaks.name}
+        if speaks.api_version != kind.api_version:
+            entry |= {"group": speaks.group, "version": speaks.version}
+        yield {**entry, "verbs": verbs}
+
+
+def _aggregated(resources: Sequence[Resource[Any]]) -> list[Json]:
+    return [
+        {
+            "resource": resource.kind.plural,
+            "responseKind": _type(resource.kind),
+            "scope": "Namespaced" if resource.kind.namespaced else "Cluster",
+            "singularResource": resource.kind.name.lower(),
+            "verbs": resource.verbs,
+            **_aliases(resource),
+            "subresources": [
+                {"subresource": name, "responseKind": _type(speaks), "verbs": verbs}
+                for name, verbs, speaks in _subresources(resource)
+            ],
+        }
+        for resource in sorted(resources, key=lambda resource: resource.kind.plural)
+    ]
+
+
+def _subresources(resource: Resource[Any]) -> Iterator[tuple[str, Sequence[str], Kind[Object]]]:
+    for each in resource.subresources:
+        match each:
+            case Scale():
+                speaks = SCALE
+            case Command():
+                speaks = each.takes
+            case Stream() if each.options_kind:
+                speaks = Kind(resource.kind.api_version, each.options_kind, "")
+            case _:
+                speaks = resource.kind
+        yield each.name, each.verbs, speaks
+
+
+def _aliases(resource: Resource[Any]) -> Json:
+    given = {"shortNames": resource.short_names, "categories": resource.categories}
+    return {key: value for key, value in given.items() if value}
+
+
+def _type(kind: Kind[Object]) -> Json:
+    return {"group": kind.group, "version": kind.version, "kind": kind.name}

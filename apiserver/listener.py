@@ -1,0 +1,111 @@
+"""TLS and HTTP by uvicorn, with what it lacks: client certificates, and limits on headers."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Callable
+from typing import Any, cast
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from wherry.api.errors import ApiError, BadRequest, TooLarge
+from wherry.api.objects import encode
+from wherry.failure import Failure
+
+from .settings import Settings
+
+MOST_HEAD_BYTES = 64 << 10
+IDLE_SECONDS = 120  # Above the clients' own, so that we never close a connection as they reuse it.
+DRAIN_SECONDS = 2
+
+
+class Connection(HttpToolsProtocol):
+    """The application finds it in `scope["connection"]`."""
+
+    certificate: bytes | None = None  # The client's, in DER, once TLS has verified it.
+    _head_bytes: int | None = 0  # None while a request's body is being read.
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.certificate = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
+        self._close_when_idle()
+
+    def data_received(self, data: bytes) -> None:
+        self._head_ended = False
+        super().data_received(data)
+        if self._head_bytes is not None and not self._head_ended:
+            self._head_bytes += len(data)
+            self._close_when_idle()
+            if self._head_bytes > MOST_HEAD_BYTES:
+                self._refuse(TooLarge(f"the URL and headers may have {MOST_HEAD_BYTES} bytes"))
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes, self._head_ended = None, True
+        if len(self.url) + sum(len(k) + len(v) for k, v in self.headers) > MOST_HEAD_BYTES:
+            self._refuse(TooLarge(f"the URL and headers may have {MOST_HEAD_BYTES} bytes"))
+            raise OverflowError  # Stops the parser.
+        cast(dict[str, Any], self.scope)["connection"] = self
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes, self._head_ended = 0, True
+        super().on_message_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(BadRequest("this is not a valid HTTP/1.1 request"))
+
+    def _refuse(self, error: ApiError) -> None:
+        if not self.transport.is_closing():
+            body = encode(error.status())
+            head = b"content-type: application/json\r\ncontent-length: %d\r\n" % len(body)
+            self.transport.write(
+                STATUS_LINE[error.code] + head + b"connection: close\r\n\r\n" + body
+            )
+            self.transport.close()
+
+    def _close_when_idle(self) -> None:
+        self._unset_keepalive_if_required()
+        self.timeout_keep_alive_task = self.loop.call_later(IDLE_SECONDS, self.transport.abort)
+
+
+async def listen(app: ASGIApp, settings: Settings, end_streams: Callable[[], object]) -> None:
+    """Serve until cancelled. uvicorn would then wait for every watch, so they are ended first."""
+    config = uvicorn.Config(
+        app,
+        settings.bind,
+        settings.port,
+        http=Connection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    config.load()
+    config.ssl = _tls(settings)
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    try:
+        sockets = [socket.create_server((settings.bind, settings.port))]
+    except OSError as error:
+        raise Failure(f"cannot listen on {settings.bind}:{settings.port}: {error}") from error
+    await server.startup(sockets)
+    try:
+        await asyncio.Future()
+    finally:
+        end_streams()
+        await server.shutdown()
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    folder = settings.credentials
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.crt")
+    context.load_cert_chain(folder / "tls.crt", folder / "tls.key")
+    context.verify_mode = ssl.CERT_OPTIONAL
+    context.set_alpn_protocols(["http/1.1"])
+    return context

@@ -1,0 +1,67 @@
+"""Get and list. Both come from the cache, and differ from etcd only if the client allows that."""
+
+import asyncio
+from typing import Any
+
+from wherry.api.errors import Expired, Timeout, not_found
+from wherry.api.objects import Json
+
+from .call import Call
+from .options import Continuation, ListOptions, parse_version
+from .resource import Resource
+from .store.entries import Entry
+from .store.store import Store
+
+FUTURE_PATIENCE_SECONDS = 1
+
+
+async def get(call: Call, resource: Resource[Any]) -> Entry:
+    store, key = call.server.store, call.target.key
+    await as_new_as(store, parse_version(call.query.get("resourceVersion")))
+    if entry := store.entry(resource.kind, key):
+        return entry
+    raise not_found(resource.kind, key.name)
+
+
+async def list_(
+    store: Store, resource: Resource[Any], options: ListOptions
+) -> tuple[list[Entry], Json]:
+    """One page, and the list's metadata. Later pages undo what has happened since the first."""
+    going_on = options.continuation
+    version = (going_on.revision or None) if going_on else options.version
+    await as_new_as(store, version)
+    at = version if version and (going_on or options.exact) else store.cache.revision
+    after = going_on.after if going_on else None
+    try:
+        found = store.shelf(resource.kind).select(options.query, at, after)
+    except Expired as error:
+        raise _list_expired(going_on) if going_on else error from None
+    metadata: Json = {"resourceVersion": str(at)}
+    if 0 < options.limit < len(found):
+        metadata["continue"] = Continuation(at, found[options.limit - 1].key).token()
+        if not (options.query.labels.requirements or options.query.fields.requirements):
+            metadata["remainingItemCount"] = len(found) - options.limit
+        del found[options.limit :]
+    return found, metadata
+
+
+async def as_new_as(store: Store, version: int | None) -> None:
+    """No version means the latest, which only etcd can vouch for. Version 0 means any."""
+    if version is None or version > store.cache.revision:
+        await store.sync()
+    if version and version > store.cache.revision:
+        await asyncio.sleep(FUTURE_PATIENCE_SECONDS)
+        if version > (current := store.cache.revision):
+            cause = {"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}
+            message = f"Timeout: Too large resource version: {version}, current: {current}"
+            raise Timeout(message, causes=[cause], retryAfterSeconds=1)
+
+
+def _list_expired(going_on: Continuation) -> Expired:
+    error = Expired(
+        "The provided continue parameter is too old to display a consistent list result. "
+        "Start a new list without it, or use the continue token in this response to get the "
+        "remaining items as they are now."
+    )
+    error.metadata = {"continue": Continuation(0, going_on.after).token()}
+    return error

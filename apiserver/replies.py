@@ -1,0 +1,94 @@
+"""Replies, as small ASGI applications: a whole one, and one that streams."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from starlette.types import Receive, Scope, Send
+
+from wherry.api.errors import ApiError
+from wherry.api.extensions import REVISION_HEADER
+from wherry.api.objects import Json, encode
+
+from .call import Call
+
+log = logging.getLogger(__name__)
+
+Headers = Sequence[tuple[bytes, bytes]]
+JSON = "application/json"
+MOST_WARNING_CHARACTERS, MOST_WARNINGS = 512, 50  # Clients refuse replies with huge heads.
+
+
+@dataclass(slots=True)
+class Reply:
+    body: bytes
+    code: int = 200
+    content_type: str = JSON
+    headers: Headers = ()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        length = (b"content-length", b"%d" % len(self.body))
+        await _begin(scope, send, self.code, self.content_type, [length, *self.headers])
+        await send({"type": "http.response.body", "body": self.body})
+
+
+def error_reply(error: ApiError) -> Reply:
+    wait = error.details.get("retryAfterSeconds")
+    headers = [(b"retry-after", b"%d" % wait)] if wait else []
+    return Reply(encode(error.status()), error.code, headers=headers)
+
+
+def success(**details: str) -> Json:
+    status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
+    return {**status, "details": {key: value for key, value in details.items() if value}}
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Sends the pieces until they end or the client leaves, and always closes the generator."""
+
+    pieces: AsyncGenerator[bytes]
+    content_type: str = JSON
+    patience_seconds: float | None = None  # A client that reads nothing for so long is cut off.
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await _begin(scope, send, 200, self.content_type, [])
+        async with asyncio.TaskGroup() as tasks:
+            sending = tasks.create_task(self._send_all(scope, send))
+            while (await receive())["type"] != "http.disconnect":  # Also comes after our last.
+                pass
+            sending.cancel()
+
+    async def _send_all(self, scope: Scope, send: Send) -> None:
+        try:
+            async with aclosing(self.pieces):
+                async for piece in self.pieces:
+                    async with asyncio.timeout(self.patience_seconds):
+                        await send({"type": "http.response.body", "body": piece, "more_body": True})
+            async with asyncio.timeout(self.patience_seconds):
+                await send({"type": "http.response.body"})
+        except (TimeoutError, ApiError) as error:
+            # A polite close would wait for the client to read, or pass for the stream's true end.
+            log.info("cut off %s: %r", scope["path"], error)
+            scope["connection"].transport.abort()
+
+
+async def _begin(
+    scope: Scope, send: Send, code: int, content_type: str, headers: list[tuple[bytes, bytes]]
+) -> None:
+    headers.append((b"content-type", content_type.encode()))
+    call: Call = scope["call"]
+    if call.revision:
+        headers.append((REVISION_HEADER.encode(), b"%d" % call.revision))
+    if call.warnings:
+        distinct = list(dict.fromkeys(call.warnings))[:MOST_WARNINGS]
+        headers += [(b"warning", warning_header(text)) for text in distinct]
+    await send({"type": "http.response.start", "status": code, "headers": headers})
+
+
+def warning_header(text: str) -> bytes:
+    """The text may quote a user's field name, which must not end the header or start another."""
+    plain = "".join(c if c.isprintable() else " " for c in text[:MOST_WARNING_CHARACTERS])
+    return b'299 - "%b"' % plain.replace("\\", "\\\\").replace('"', '\\"').encode()

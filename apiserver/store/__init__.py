@@ -1,0 +1,1 @@
+"""Objects in etcd, and the cache of them that answers every read."""

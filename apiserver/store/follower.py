@@ -1,0 +1,131 @@
+"""Keeps the cache equal to etcd, through outages, and lets readers wait for it."""
+
+import asyncio
+import heapq
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+
+from wherry.api.errors import Unavailable
+from wherry.client.backoff import Backoff
+
+from ..etcd.client import Compacted, Etcd, version_warning
+from .cache import Cache, Gap
+
+log = logging.getLogger(__name__)
+
+RECONNECT = Backoff(first_seconds=0.02, most_seconds=0.3)
+CONNECT_PATIENCE_SECONDS = 1  # With etcd known to be away, a request waits this long for it.
+CATCH_UP_SECONDS = 5  # A watch that lags by more is taken for stuck.
+
+
+class Follower:
+    def __init__(self, etcd: Etcd, cache: Cache) -> None:
+        self.on_advance: list[Callable[[], object]] = []
+        self._etcd, self._cache = etcd, cache
+        self._connected = asyncio.Event()
+        self.trouble = "etcd has not answered yet"
+        self._cluster_id: int | None = None  # None makes the next connection load everything.
+        self._following: asyncio.Task[None] | None = None
+        self._waiters: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._tickets = count()
+        self._askers: list[asyncio.Future[int]] = []
+        self._asked = asyncio.Event()
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._answer_askers(), name="store/revisions")
+                failures = 0
+                while True:
+                    self._following = tasks.create_task(self._follow(), name="store/watch")
+                    await asyncio.wait([self._following])
+                    failures = 1 if self._connected.is_set() else failures + 1
+                    self._connected.clear()
+                    if failures == 1:
+                        log.warning("%s; will keep trying", self.trouble)
+                    await asyncio.sleep(RECONNECT.delay(failures))
+        finally:
+            await self._etcd.close()
+
+    async def connected(self) -> None:
+        """Raises soon while etcd is away, so that a request gets its 503 promptly."""
+        if not self._connected.is_set():
+            try:
+                await asyncio.wait_for(self._connected.wait(), CONNECT_PATIENCE_SECONDS)
+            except TimeoutError:
+                raise Unavailable(self.trouble, retryAfterSeconds=1) from None
+
+    async def sync(self) -> None:
+        """Return once the cache shows every write that was acknowledged before this call."""
+        await self.connected()
+        answer = asyncio.get_running_loop().create_future()
+        self._askers.append(answer)
+        self._asked.set()
+        await self.reach(await answer)
+
+    async def reach(self, revision: int) -> None:
+        """Wait for a revision that etcd is known to have."""
+        if self._cache.revision >= revision:
+            return
+        reached = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiters, (revision, next(self._tickets), reached))
+        try:
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                await reached
+        except TimeoutError:
+            if self._connected.is_set() and self._following:
+                self.trouble = f"etcd's watch did not bring revision {revision}"
+                self._cluster_id = None
+                self._following.cancel()
+            raise Unavailable(self.trouble, retryAfterSeconds=1) from None
+
+    async def _answer_askers(self) -> None:
+        """One call serves all readers who came before it was sent. Later ones need the next."""
+        while True:
+            await self._asked.wait()
+            self._asked.clear()
+            askers, self._askers = self._askers, []
+            try:
+                revision = (await self._etcd.header()).revision
+            except Unavailable as error:
+                # Those who came since would wait out a second deadline for the same answer.
+                askers, self._askers = askers + self._askers, []
+                for asker in askers:
+                    if not asker.done():
+                        asker.set_exception(Unavailable(error.message, retryAfterSeconds=1))
+            else:
+                for asker in askers:
+                    if not asker.done():
+                        asker.set_result(revision)
+
+    async def _follow(self) -> None:
+        """One connection's worth."""
+        try:
+            await self._etcd.connect()
+            header = await self._etcd.header()
+            if header.cluster_id != self._cluster_id or header.revision < self._cache.revision:
+                await self._load(header.revision)
+                self._cluster_id = header.cluster_id
+            async for events in self._etcd.watch_all(after=self._cache.revision):
+                self._cache.advance(events)
+                self._connected.set()
+                self._announce()
+        except (Compacted, Gap) as error:
+            self.trouble, self._cluster_id = f"lost our place in etcd: {error!r}", None
+        except Unavailable as error:
+            self.trouble = error.message
+
+    async def _load(self, revision: int) -> None:
+        if warning := version_warning(await self._etcd.version()):
+            log.warning("%s", warning)
+        self._cache.load([pair async for pair in self._etcd.read_all(revision)], revision)
+        log.info("loaded revision %d from etcd at %s", revision, self._etcd.member)
+
+    def _announce(self) -> None:
+        while self._waiters and self._waiters[0][0] <= self._cache.revision:
+            with suppress(asyncio.InvalidStateError):  # Its request has given up.
+                heapq.heappop(self._waiters)[2].set_result(None)
+        for listener in self.on_advance:
+            listener()

@@ -1,0 +1,125 @@
+"""The cached objects of one resource, their recent history and their watchers.
+
+History is kept for each resource apart, or the Leases' heartbeats would push out all the rest.
+"""
+
+import time
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
+
+from wherry.api.errors import Expired
+from wherry.api.objects import Key
+
+from .entries import Entry, Event, Query
+from .watcher import Watcher
+
+MOST_HISTORY_BYTES = 64 << 20
+EVENT_OVERHEAD_BYTES = 1024  # Roughly, for an entry's labels and fields.
+
+Bucket = tuple[str, str]  # A field and its value.
+WHOLE: Bucket = ("", "")
+
+
+class Shelf:
+    def __init__(self, indexed_field: str | None, history_seconds: float) -> None:
+        self.entries: dict[Key, Entry] = {}
+        self.changed_at = 0
+        self.history: deque[Event] = deque()
+        self._indexed = [*filter(None, [indexed_field]), "metadata.namespace"]  # Narrowest first.
+        self._buckets: dict[Bucket, dict[Key, Entry]] = {WHOLE: self.entries}
+        self._watchers: dict[Bucket, set[Watcher]] = {}
+        self._history_seconds = history_seconds
+        self._arrivals: deque[float] = deque()
+        self._history_bytes = 0
+        self._complete_after = 0  # History has every event after this revision.
+
+    def load(self, entries: Iterable[Entry], revision: int) -> None:
+        """Fill a new shelf with what etcd held at `revision`."""
+        for entry in entries:
+            self._file(entry.key, None, entry)
+        self.changed_at = self._complete_after = revision
+
+    def apply(self, event: Event) -> None:
+        self._file(event.key, event.old, event.new)
+        self.changed_at = event.revision
+        self.history.append(event)
+        self._arrivals.append(time.monotonic())
+        self._history_bytes += _weight(event)
+        self.forget_old()
+        if self._watchers:
+            by_name = ("metadata.name", event.key.name)
+            for bucket in {WHOLE, by_name, *self._places(event.old), *self._places(event.new)}:
+                for watcher in self._watchers.get(bucket, ()):
+                    watcher.offer(event)
+
+    def forget_old(self) -> None:
+        horizon = time.monotonic() - self._history_seconds
+        while self.history and (
+            self._arrivals[0] < horizon or self._history_bytes > MOST_HISTORY_BYTES
+        ):
+            self._arrivals.popleft()
+            self._history_bytes -= _weight(oldest := self.history.popleft())
+            self._complete_after = oldest.revision
+
+    def select(self, query: Query, at: int | None = None, after: Key | None = None) -> list[Entry]:
+        """What matches, in the order of keys: now, or as it was at an earlier revision."""
+        pool: Mapping[Key, Entry | None] = self._buckets.get(self._narrowest(query), {})
+        if query.namespace and (name := query.fields.exact("metadata.name")):
+            pool = {(key := Key(query.namespace, name)): self.entries.get(key)}
+        if at is not None and (later := self.events_after(at)):
+            pool = {**pool, **{event.key: event.old for event in reversed(later)}}
+        keys = sorted(pool)
+        found = (pool[key] for key in keys[bisect_right(keys, after) if after else 0 :])
+        return [entry for entry in found if entry and query.matches(entry)]
+
+    def events_after(self, revision: int) -> list[Event]:
+        if revision < self._complete_after:
+            raise Expired(f"too old resource version: {revision} ({self._complete_after})")
+        return list(takewhile(lambda event: event.revision > revision, reversed(self.history)))[
+            ::-1
+        ]
+
+    def attach(self, watcher: Watcher) -> None:
+        self._watchers.setdefault(self._listening_at(watcher.query), set()).add(watcher)
+
+    def detach(self, watcher: Watcher) -> None:
+        bucket = self._listening_at(watcher.query)
+        self._watchers[bucket].remove(watcher)
+        if not self._watchers[bucket]:
+            del self._watchers[bucket]
+
+    def watchers(self) -> Iterator[Watcher]:
+        for group in self._watchers.values():
+            yield from group
+
+    def _file(self, key: Key, old: Entry | None, new: Entry | None) -> None:
+        for place in self._places(old):
+            del self._buckets[place][key]
+            if not self._buckets[place]:
+                del self._buckets[place]
+        if new:
+            self.entries[key] = new
+            for place in self._places(new):
+                self._buckets.setdefault(place, {})[key] = new
+        else:
+            del self.entries[key]
+
+    def _places(self, entry: Entry | None) -> list[Bucket]:
+        return [(field, entry.fields[field]) for field in self._indexed] if entry else []
+
+    def _narrowest(self, query: Query) -> Bucket:
+        for field in self._indexed:
+            if (value := query.fields.exact(field)) is not None:
+                return field, value
+        return ("metadata.namespace", query.namespace) if query.namespace else WHOLE
+
+    def _listening_at(self, query: Query) -> Bucket:
+        name = query.fields.exact("metadata.name")
+        return ("metadata.name", name) if name else self._narrowest(query)
+
+
+def _weight(event: Event) -> int:
+    """What only the history keeps alive: the state that the event replaced."""
+    return EVENT_OVERHEAD_BYTES + (len(event.old.data) if event.old else 0)

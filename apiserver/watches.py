@@ -1,0 +1,104 @@
+"""A watch: what exists, if asked for, and then exactly what follows, in order and with no gap."""
+
+import asyncio
+import random
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from typing import Any
+
+from wherry.api.errors import Expired
+from wherry.api.objects import Json, encode
+
+from .call import Call
+from .options import ListOptions, list_options
+from .presentation import Presenter
+from .reads import as_new_as
+from .replies import Streamed
+from .resource import Resource
+from .store.shelf import Shelf
+from .store.store import Store
+from .store.watcher import Notice, Watcher
+
+BOOKMARK_SECONDS = 30
+DEFAULT_SECONDS, MOST_SECONDS = (1800, 3600), 86400  # Ending now and then checks the rights again.
+STALLED_SECONDS = 15
+PIECE_BYTES = 256 << 10
+INITIAL_END = {"k8s.io/initial-events-end": "true"}
+
+
+async def watch(call: Call, resource: Resource[Any]) -> Streamed:
+    options, presenter = list_options(call, resource), Presenter(call, resource)
+    store = call.server.store
+    if options.initial_events or not options.version:
+        await as_new_as(store, options.version)
+    else:
+        await store.follower.connected()
+    # The reply's head goes out before the generator starts, and the client may write at once.
+    start = options.version or store.cache.revision
+    events = _events(store, resource, options, start, presenter)
+    return Streamed(events, patience_seconds=STALLED_SECONDS)
+
+
+async def _events(
+    store: Store, resource: Resource[Any], options: ListOptions, start: int, presenter: Presenter
+) -> AsyncGenerator[bytes]:
+    def bookmark(**metadata: Any) -> bytes:
+        """Only for when nothing waits to be sent, or a client would resume past it."""
+        now: Json = {"resourceVersion": str(max(store.cache.revision, start)), **metadata}
+        return _line(b"BOOKMARK", presenter.bookmark(now))
+
+    shelf = store.shelf(resource.kind)
+    try:
+        backlog = _backlog(shelf, options, start)
+    except Expired as error:
+        yield _line(b"ERROR", encode(error.status()))
+        return
+    initial_end = bookmark(annotations=INITIAL_END) if options.mark_initial_end else b""
+
+    loop, watcher = asyncio.get_running_loop(), Watcher(options.query, after=start)
+    asked = options.timeout_seconds or random.uniform(*DEFAULT_SECONDS)
+    ends_at = loop.time() + min(asked, MOST_SECONDS)
+    shelf.attach(watcher)  # With no await since `_backlog`, so nothing falls between them.
+    alarm = loop.call_at(due := min(ends_at, loop.time() + BOOKMARK_SECONDS), watcher.wake.set)
+    try:
+        for piece in _pieces(backlog, presenter):
+            yield piece
+        del backlog
+        yield initial_end
+        while not watcher.closed:
+            await watcher.wake.wait()
+            notices, is_due = watcher.take(), loop.time() >= due - 0.01  # Timers ring early.
+            mark = bookmark() if is_due and options.bookmarks and not watcher.closed else b""
+            for piece in _pieces(notices, presenter):
+                yield piece
+            if is_due:
+                yield mark
+                if due >= ends_at:
+                    return
+                due = min(ends_at, loop.time() + BOOKMARK_SECONDS)
+                alarm = loop.call_at(due, watcher.wake.set)
+    finally:
+        alarm.cancel()
+        shelf.detach(watcher)
+
+
+def _backlog(shelf: Shelf, options: ListOptions, start: int) -> list[Notice]:
+    if options.initial_events:
+        return [(b"ADDED", entry.data) for entry in shelf.select(options.query)]
+    seen = (event.seen_through(options.query) for event in shelf.events_after(start))
+    return list(filter(None, seen))
+
+
+def _pieces(notices: Iterable[Notice], presenter: Presenter) -> Iterator[bytes]:
+    """Events that are ready together go in one write."""
+    lines, size = [], 0
+    for type_, data in notices:
+        lines.append(_line(type_, presenter.object(data)))
+        if (size := size + len(data)) >= PIECE_BYTES:
+            yield b"".join(lines)
+            lines, size = [], 0
+    if lines:
+        yield b"".join(lines)
+
+
+def _line(type_: bytes, data: bytes) -> bytes:
+    return b'{"type":"%b","object":%b}\n' % (type_, data)
