@@ -12,6 +12,8 @@ from typing import Any
 from wherry.api.errors import BadRequest, TooLarge, UnsupportedMediaType
 from wherry.api.objects import decode, encode
 
+from .scalars import path_step
+
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
 MAX_DUPLICATES = 100  # More are not named.
@@ -102,11 +104,11 @@ def _repeated_keys(value: Any) -> Iterator[str]:
     seen = set()
     for step, child in value if type(value) is tuple else enumerate(value):
         if step in seen:
-            yield f".{step[:253]}"
+            yield path_step(step)
         seen.add(step)
         if type(child) in (tuple, list):
             for rest in _repeated_keys(child):
-                yield (f"[{step}]" if type(step) is int else f".{step[:253]}") + rest
+                yield path_step(step) + rest
 
 
 def _decode_yaml(data: bytes, duplicates: list[str] | None) -> Any:

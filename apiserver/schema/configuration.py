@@ -8,10 +8,10 @@ from typing import Any
 from wherry.api.errors import BadRequest
 from wherry.api.objects import Json
 
-from .conform import MAX_KEY_SHOWN, MAX_UNKNOWN
+from .conform import MAX_UNKNOWN
 from .field_sets import FieldSet, as_member, is_granular, item_step, spelt
 from .model import Schema
-from .scalars import CHECKS, Mismatch
+from .scalars import CHECKS, Mismatch, path_step
 
 _Path = tuple["_Path", str | int] | None  # Linked, so that going down a level copies nothing.
 
@@ -31,7 +31,7 @@ def stated_fields(schema: Schema, value: Any) -> FieldSet:
     """
     if type(value) is list:
         return {item_step(schema, item): _with_parts(schema.item, item) for item in value}
-    result = {}
+    result: FieldSet = {}
     for key, item in value.items():
         child = schema.child(key)
         if not is_granular(child, item):
@@ -95,7 +95,7 @@ def _spelt(path: _Path) -> str:
     if path is None:
         return ""
     above, step = path
-    return _spelt(above) + (f".{step[:MAX_KEY_SHOWN]}" if isinstance(step, str) else f"[{step}]")
+    return _spelt(above) + path_step(step)
 
 
 def _refusal(why: str) -> BadRequest:

@@ -13,10 +13,9 @@ from wherry.api.errors import BadRequest
 from wherry.api.objects import Json
 
 from .model import Field, Schema
-from .scalars import CHECKS, Mismatch
+from .scalars import CHECKS, Mismatch, path_step
 
 MAX_UNKNOWN = 100  # More unknown fields are dropped without being named.
-MAX_KEY_SHOWN = 253
 
 _Strays = list[tuple[Json, str]]  # Unknown keys, each with the finished object that it was in.
 _Walk = Callable[[Any, _Strays], Any]
@@ -40,17 +39,17 @@ def conform(schema: Schema, value: Any, unknown: list[str]) -> Json:
     if strays:
         keys: dict[int, list[str]] = {}
         for holder, key in strays[:MAX_UNKNOWN]:
-            keys.setdefault(id(holder), []).append(key[:MAX_KEY_SHOWN])
+            keys.setdefault(id(holder), []).append(key)
         unknown.extend(path.removeprefix(".") for path in _paths(result, keys))
     return result
 
 
 def _paths(value: Any, keys: dict[int, list[str]]) -> Iterator[str]:
-    yield from (f".{key}" for key in keys.pop(id(value), ()))
+    yield from map(path_step, keys.pop(id(value), ()))
     for step, child in value.items() if type(value) is dict else enumerate(value):
         if keys and type(child) in (dict, list):
             for rest in _paths(child, keys):
-                yield (f"[{step}]" if type(step) is int else f".{step[:MAX_KEY_SHOWN]}") + rest
+                yield path_step(step) + rest
 
 
 def _walk_for(schema: Schema) -> _Walk:
@@ -77,7 +76,7 @@ def _list_walk(schema: Schema) -> _Walk:
             for item in value:
                 result.append(_zero(item_schema) if item is None else walk_item(item, strays))
         except Mismatch as mismatch:
-            mismatch.path = f"[{len(result)}]{mismatch.path}"
+            mismatch.path = path_step(len(result)) + mismatch.path
             raise
         return result
 
@@ -111,7 +110,7 @@ def _object_walk(schema: Schema) -> _Walk:
                 else:
                     strays.append((result, key))
         except Mismatch as mismatch:
-            mismatch.path = f".{key[:MAX_KEY_SHOWN]}{mismatch.path}"
+            mismatch.path = path_step(key) + mismatch.path
             raise
         for key, each in present:
             if key not in result:

@@ -34,6 +34,7 @@ def pruned(schema: Schema, value: Any, former: FieldSet, kept: FieldSet) -> Any:
     """
     is_list = type(value) is list
     parts = []
+    key: Any
     for key, part in enumerate(value) if is_list else value.items():
         step = item_step(schema, part) if is_list else "f:" + key
         had, has = former.get(step), kept.get(step)

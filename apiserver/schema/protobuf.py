@@ -82,8 +82,8 @@ class _Reader:
                 into.setdefault(name, []).append(self.value(schema.item, item, depth + 1))
         elif schema.items:
             entry = self.last_values(wire)
-            item = self.value(schema.items, entry[2], depth + 1) if 2 in entry else None
-            into.setdefault(name, {})[_text(entry.get(1, b""))] = item
+            value = self.value(schema.items, entry[2], depth + 1) if 2 in entry else None
+            into.setdefault(name, {})[_text(entry.get(1, b""))] = value
         else:
             into[name] = self.value(schema, wire, depth)
 

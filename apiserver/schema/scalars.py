@@ -14,6 +14,7 @@ _JSON_TYPES = {str: "string", bool: "bool", list: "array", dict: "object", type(
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 _UNSET_TIME = datetime.min.replace(tzinfo=UTC)
 _MOST_SHOWN = 64
+_MOST_KEY_SHOWN = 320
 
 
 class Mismatch(Exception):
@@ -29,6 +30,11 @@ class Mismatch(Exception):
         place = f"field {self.path.removeprefix('.')}" if self.path else "a value"
         text = f"cannot unmarshal {self.found} into {place} of type {self.wanted}"
         return f"{text}: {self.why}" if self.why else text
+
+
+def path_step(step: str | int) -> str:
+    """A key or an index as part of a path in a message. Only a nonsensical key is cut short."""
+    return f"[{step}]" if isinstance(step, int) else f".{step[:_MOST_KEY_SHOWN]}"
 
 
 def _exactly(wanted: type, name: str, value: Any) -> Any:
