@@ -4,26 +4,53 @@ A new verb is a module with a typer `app`, and a line in `VERBS`.
 """
 
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
 from wherry.failure import Failure
 
-VERBS: dict[str, tuple[str, str]] = {}
+from .command import group
+from .connection import Connection
+from .terminal import complain
+
+# Each verb's module, and its line in the help.
+VERBS = {
+    "apply": ("apply", "Create or update objects from manifests."),
+    "get": ("get", "List or watch objects."),
+    "describe": ("describe", "Show objects in detail, with their events."),
+    "delete": ("delete", "Delete objects."),
+    "logs": ("logs", "Print a container's log."),
+    "events": ("events", "List events, oldest first."),
+    "scale": ("scale", "Set the number of replicas."),
+    "rollout": ("rollout", "Follow, undo, restart or pause a rollout."),
+    "wait": ("wait", "Wait until objects meet a condition."),
+    "create": ("create", "Create objects, from manifests or from flags."),
+    "patch": ("patch", "Change fields of an object."),
+    "label": ("label", "Add, change or remove labels."),
+    "annotate": ("label", "Add, change or remove annotations."),
+    "api-resources": ("api_resources", "List the kinds that the server has."),
+    "version": ("version", "Print this command's version and the server's."),
+    "completion": ("completion", "Print a shell's completion script."),
+}
 
 # fmt: off
-KUBECTL_VERBS = (
+_LEFT_TO_KUBECTL = {
     "api-versions", "attach", "auth", "autoscale", "certificate", "cluster-info", "config",
     "cordon", "cp", "debug", "diff", "drain", "edit", "exec", "explain", "expose", "kustomize",
-    "port-forward", "proxy", "replace", "run", "set", "taint", "top", "uncordon",
-)
+    "plugin", "port-forward", "proxy", "replace", "run", "set", "taint", "top", "uncordon",
+}
+_CREATED_BY_KUBECTL = {
+    "clusterrole", "clusterrolebinding", "cronjob", "cj", "deployment", "deploy", "ingress", "ing",
+    "job", "poddisruptionbudget", "pdb", "priorityclass", "pc", "quota", "role", "rolebinding",
+    "service", "svc", "serviceaccount", "sa", "token",
+}
 # fmt: on
-GLOBAL_FLAGS = ("-n", "--namespace", "--kubeconfig", "--context")
+_GLOBAL_FLAGS = ("-n", "--namespace", "--kubeconfig", "--context")
 
 
 def main() -> None:
@@ -33,12 +60,11 @@ def main() -> None:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
-        sys.exit(128 + signal.SIGPIPE)
+        sys.exit(1)
     except Exception as error:
         from wherry.api.errors import ApiError
 
         from .problems import wording
-        from .terminal import complain
 
         if not isinstance(error, Failure | ApiError):
             raise
@@ -47,8 +73,54 @@ def main() -> None:
 
 
 def run(arguments: Sequence[str]) -> None:
-    root = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
-    root.callback()(lambda: None)
-    if find_spec(".lifecycle", __package__):
+    name, subject, *_ = [*_words(arguments), "", ""]
+    if name in _LEFT_TO_KUBECTL - VERBS.keys():
+        raise _ask_kubectl(name, arguments)
+    if name == "create" and subject in _CREATED_BY_KUBECTL:
+        raise _ask_kubectl(f"create {subject}", arguments)
+    if name == "help":
+        return run([*_words(arguments)[1:], "--help"])
+
+    root = group(
+        None,
+        _wherry,
+        rich_markup_mode=None,  # Importing rich would double the time that help takes.
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    completing = "_WHERRY_COMPLETE" in os.environ
+    if name not in VERBS:
         root.add_typer(import_module(".lifecycle", __package__).app)
+    for each, (module, summary) in VERBS.items():
+        if each == name or completing:
+            root.add_typer(import_module(f".{module}", __package__).app)
+        elif name not in VERBS:
+            root.command(each, help=summary)(lambda: None)  # Only ever listed.
     typer.main.get_command(root).main(list(arguments), prog_name="wherry")
+    return None
+
+
+def _wherry(connection: Connection) -> None:
+    """Kubernetes, written again in readable Python: start a cluster, and work with it.
+
+    Examples:
+      wherry up
+      wherry apply -f examples/hello.yaml
+      wherry get pods -o wide --watch
+      wherry down
+    """
+
+
+def _words(arguments: Sequence[str]) -> list[str]:
+    """The arguments that are neither flags nor the values of global ones."""
+    pairs = zip(["", *arguments], arguments, strict=False)
+    return [word for before, word in pairs if word[:1] != "-" and before not in _GLOBAL_FLAGS]
+
+
+def _ask_kubectl(name: str, arguments: Sequence[str]) -> Failure:
+    command = ["kubectl", *arguments]
+    chosen = any(each.startswith("--kubeconfig") for each in arguments)
+    if not chosen and (path := Connection().kubeconfig_path):
+        command[1:1] = ["--kubeconfig", str(path)]
+    return Failure(
+        f"wherry has no '{name}', but kubectl works with this cluster:\n  {shlex.join(command)}"
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Self
 
 from wherry.api.errors import ApiError, Invalid, Unauthorized, Unreachable
 from wherry.failure import Failure
@@ -36,10 +37,19 @@ def _invalid(error: Invalid) -> str:
 
 
 class Problems:
-    """Lets a verb go on to its other objects when one fails, and fail at the end."""
+    """Lets a verb go on to its other objects when one fails, and fail when the block ends."""
 
     def __init__(self) -> None:
         self._texts: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        for text in self._texts:
+            complain(text)
+        if self._texts and error is None:
+            raise SystemExit(1)
 
     def __bool__(self) -> bool:
         return bool(self._texts)
@@ -55,7 +65,3 @@ class Problems:
             raise  # The other objects would fare no better.
         except (ApiError, Failure) as error:
             self.add(wording(error, doing))
-
-    def report(self) -> None:
-        for text in self._texts:
-            complain(text)

@@ -21,7 +21,7 @@ from .objects import clone, encode
 from .yaml_scalars import needs_quotes, number, resolve, spelling
 
 MAX_DEPTH = 100
-MAX_EVENTS = 400_000  # Scalars and brackets in each `EVENT_ALLOWANCE_BYTES` of input.
+MAX_EVENTS = 300_000  # Scalars and brackets in each `EVENT_ALLOWANCE_BYTES` of input.
 EVENT_ALLOWANCE_BYTES = 3 * 2**20
 MAX_ALIAS_BYTES = 3 * 2**20  # What all aliases together may add.
 MAX_DIRECTIVES = 1000  # libyaml compares each `%TAG` with every other.
@@ -54,7 +54,7 @@ def load_documents(data: bytes, duplicates: list[str] | None = None) -> list[Doc
     and the key's path, such as `spec.containers[0].name`, is added to the list.
     """
     text = _text(data)
-    allowance = MAX_EVENTS * max(1, math.ceil(len(data) / EVENT_ALLOWANCE_BYTES))
+    allowance = MAX_EVENTS * max(1, round(len(data) / EVENT_ALLOWANCE_BYTES))
     if documents := _json_documents(text, allowance):
         return documents
     if text.count("%TAG") > MAX_DIRECTIVES:
@@ -117,7 +117,7 @@ def _json_documents(text: str, allowance: int) -> list[Document]:
             raise ValueError("duplicate key")
         return mapping
 
-    if not text.lstrip().startswith("{") or sum(map(text.count, ",{[")) > allowance:
+    if not text.lstrip().startswith("{") or sum(map(text.count, ",{}[")) > allowance:
         return []
     decoder = json.JSONDecoder(object_pairs_hook=unique, parse_float=number, parse_constant=number)
     documents, line, start, end = [], 1, 0, 0

@@ -1,0 +1,116 @@
+"""Descriptions of Namespaces, ConfigMaps, Secrets and ServiceAccounts, and of any other kind."""
+
+import base64
+import re
+
+from wherry.api.kinds import LIMIT_RANGES, RESOURCE_QUOTAS
+from wherry.api.objects import Object, conditions_of, dig, name_of, namespace_of
+from wherry.client.blocking import BlockingClient
+
+from .describe_text import (
+    Lines,
+    date,
+    indented,
+    labels_and_annotations,
+    names,
+    related,
+    stacked,
+    table,
+)
+from .json_text import plain_text
+
+_ACRONYMS = ("API", "URL", "UID", "OSB", "GUID")
+_SHOWN_ABOVE = ("name", "namespace", "labels", "annotations", "managedFields")
+_LIMITS = ("min", "max", "defaultRequest", "default", "maxLimitRequestRatio")
+
+
+def namespace(client: BlockingClient, thing: Object) -> Lines:
+    yield from names(thing)
+    yield from labels_and_annotations(thing)
+    yield f"Status:\t{dig(thing, 'status.phase', '')}"
+    if conditions := conditions_of(thing):
+        yield "Conditions:"
+        rows = (
+            [
+                *(each["type"], each["status"], date(each.get("lastTransitionTime"))),
+                *(each.get("reason", ""), each.get("message", "")),
+            ]
+            for each in conditions
+        )
+        yield from table("Type\tStatus\tLastTransitionTime\tReason\tMessage", rows)
+    quotas = related(client, RESOURCE_QUOTAS, namespace=name_of(thing))
+    yield from ("", "Resource Quotas" if quotas else "No resource quota.")
+    for quota in quotas:
+        used, hard = dig(quota, "status.used", {}), dig(quota, "status.hard", {})
+        yield f"  Name:\t{name_of(quota)}"
+        rows = ([name, used.get(name, "0"), hard[name]] for name in sorted(hard))
+        yield from table("Resource\tUsed\tHard", rows, "--------\t---\t---")
+    ranges = related(client, LIMIT_RANGES, namespace=name_of(thing))
+    yield from ("", "Resource Limits" if ranges else "No LimitRange resource.")
+    if ranges:
+        yield from _limits([limit for each in ranges for limit in dig(each, "spec.limits", ())])
+
+
+def _limits(limits: list[Object]) -> Lines:
+    header = "Type\tResource\tMin\tMax\tDefault Request\tDefault Limit\tMax Limit/Request Ratio"
+    rows = (
+        [limit["type"], resource, *(limit.get(side, {}).get(resource, "-") for side in _LIMITS)]
+        for limit in limits
+        for resource in sorted({name for side in _LIMITS for name in limit.get(side, ())})
+    )
+    return (line[1:] for line in table(header, rows))
+
+
+def config_map(_: BlockingClient, thing: Object) -> Lines:
+    yield from names(thing)
+    yield from labels_and_annotations(thing)
+    yield "\nData\n===="
+    yield from (f"{key}:\n----\n{value}\n" for key, value in sorted(dig(thing, "data", {}).items()))
+    yield "\nBinaryData\n===="
+    yield from (f"{key}: {size} bytes" for key, size in _sizes(dig(thing, "binaryData", {})))
+    yield ""
+
+
+def secret(_: BlockingClient, thing: Object) -> Lines:
+    """Never a value: not even a service account's token, which kubectl shows."""
+    yield from names(thing)
+    yield from labels_and_annotations(thing)
+    yield f"\nType:\t{thing.get('type', '')}\n\nData\n===="
+    yield from (f"{key}:\t{size} bytes" for key, size in _sizes(dig(thing, "data", {})))
+
+
+def _sizes(encoded: Object) -> list[tuple[str, int]]:
+    return [(key, len(base64.b64decode(value or ""))) for key, value in sorted(encoded.items())]
+
+
+def service_account(_: BlockingClient, thing: Object) -> Lines:
+    yield from names(thing)
+    yield from labels_and_annotations(thing)
+    for title, field in (("Image pull", "imagePullSecrets"), ("Mountable", "secrets")):
+        yield from stacked(f"{title} secrets", (e.get("name", "") for e in thing.get(field, ())))
+
+
+def any_kind(_: BlockingClient, thing: Object) -> Lines:
+    yield f"Name:\t{name_of(thing)}"
+    yield f"Namespace:\t{namespace_of(thing)}"
+    yield from labels_and_annotations(thing)
+    metadata = {key: value for key, value in thing["metadata"].items() if key not in _SHOWN_ABOVE}
+    yield from _tree({**thing, "metadata": metadata})
+
+
+def _tree(mapping: Object) -> Lines:
+    for key, value in sorted(mapping.items()):
+        if not isinstance(value, dict | list):
+            yield f"{title_of(key)}:\t{'<nil>' if value is None else plain_text(value)}"
+            continue
+        yield f"{title_of(key)}:"
+        for each in value if isinstance(value, list) else [value]:
+            yield from indented(_tree(each) if isinstance(each, dict) else [plain_text(each)])
+
+
+def title_of(key: str) -> str:
+    """`apiVersion` gives `API Version`. What is not a field's name stays as it is."""
+    if not re.fullmatch(r"[A-Za-z-]+", key):
+        return key
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|-+", key)
+    return " ".join(w.upper() if w.upper() in _ACRONYMS else w[0].upper() + w[1:] for w in words)
