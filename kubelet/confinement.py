@@ -6,11 +6,12 @@ itself a container, and no OOM score is below zero, since lowering one takes a c
 
 from collections.abc import Collection
 
-from wherry.api.objects import Json, dig, name_of, namespace_of, uid_of
+from wherry.api.objects import Json, dig
 from wherry.api.types import Container, Pod
 from wherry.rules.resources import amounts, container_amounts, qos_class
 
 from .environment import ConfigError
+from .plan import long_name
 from .runtime import Image, Limits, Security
 
 CPU_PERIOD_MICROS = 100_000
@@ -79,7 +80,7 @@ def _capabilities(container: Container, change: str) -> set[str]:
 
 
 def _refuse_root(pod: Pod, container: Container, user: int | None, image: Image) -> None:
-    where = f'(pod: "{name_of(pod)}_{namespace_of(pod)}({uid_of(pod)})", container: {container["name"]})'
+    where = f'(pod: "{long_name(pod)}", container: {container["name"]})'
     if user == 0:
         raise ConfigError(f"container's runAsUser breaks non-root policy {where}")
     if user is not None:

@@ -126,9 +126,9 @@ class Prober:
             if not await self.hook("postStart", POST_START_SECONDS):
                 return update(failure="FailedPostStartHook")
             report(health := _hooked(container))
-        if not health.started and (startup := container.get("startupProbe")):
-            if not await anext(self._verdicts("Startup", startup, eager=True)):
-                return fail("startup", startup)
+        startup = None if health.started else container.get("startupProbe")
+        if startup and not await anext(self._verdicts("Startup", startup, eager=True)):
+            return fail("startup", startup)
         update(started=True, ready=health.ready or "readinessProbe" not in container)
         async with asyncio.TaskGroup() as tasks:
             if liveness := container.get("livenessProbe"):

@@ -1,0 +1,1 @@
+"""A real node: its own Docker daemon, network interfaces and folders."""
