@@ -17,7 +17,7 @@ from wherry.api.objects import Key, condition, is_deleting, key_of, name_of, uid
 from wherry.api.times import parse_time
 from wherry.api.types import Node, Pod, Taint
 from wherry.client.controller import Controller
-from wherry.rules.fencing import holds_up_return, is_let_go, runs_nothing
+from wherry.rules.fencing import is_let_go, runs_nothing
 from wherry.rules.pods import is_finished, node_name
 from wherry.rules.taints import taints_of, toleration_for
 
@@ -42,10 +42,8 @@ def plan(
     """`first_seen` is when this process first saw each of the node's NoExecute taints, by key."""
     if is_let_go(pod):
         return None
-    if runs_nothing(node) and is_deleting(pod):
-        return Eviction(now, forced=True)
     if is_deleting(pod):
-        return None
+        return Eviction(now, forced=True) if runs_nothing(node) else None
     deadlines = []
     for taint in no_execute_taints(node):
         toleration = toleration_for(pod["spec"], taint)
@@ -55,9 +53,7 @@ def plan(
             deadlines.append(
                 _deadline(pod, taint, seconds, seen, grace_seconds) if seconds > 0 else now
             )
-    if runs_nothing(node) and holds_up_return(pod, node) and deadlines:
-        return Eviction(now, forced=True)
-    return Eviction(min(deadlines)) if deadlines else None
+    return Eviction(min(deadlines), runs_nothing(node)) if deadlines else None
 
 
 def no_execute_taints(node: Node) -> list[Taint]:
