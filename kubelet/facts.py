@@ -99,6 +99,10 @@ def container_statuses(status: PodStatus) -> Iterator[ContainerStatus]:
     yield from status.get("ephemeralContainerStatuses", ())
 
 
+def status_of(status: PodStatus, container: str) -> ContainerStatus | None:
+    return next((each for each in container_statuses(status) if each["name"] == container), None)
+
+
 def init_progress(pod: Pod, facts: Facts) -> int:
     """How many init containers are behind us in this sandbox.
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from wherry.api.errors import BadRequest
-from wherry.api.objects import name_of
+from wherry.api.objects import dig, name_of
 from wherry.api.times import parse_time
 from wherry.api.types import Pod, PodStatus
 
-from .facts import container_statuses, containers_by_name
+from .facts import containers_by_name, status_of
 from .runtime import LogQuery, Run
 
 WHY_WAITING = {
@@ -57,8 +57,7 @@ def run_to_read(pod: Pod, status: PodStatus, name: str, runs: Sequence[Run], pre
     which = f'container "{name}" in pod "{name_of(pod)}"'
     if name not in containers_by_name(pod):
         raise BadRequest(f"container {name} is not valid for pod {name_of(pod)}")
-    states = (each.get("state", {}) for each in container_statuses(status) if each["name"] == name)
-    waiting = next(states, {}).get("waiting")
+    waiting = dig(status_of(status, name), "state.waiting")
     if previous:
         runs = runs if waiting and runs and runs[0].exit else runs[1:]
         if not runs:

@@ -106,7 +106,7 @@ async def post_status(
     client: Client, node: Node, settings: Settings, machine: Machine, problem: str
 ) -> Node:
     status = node_status(node, settings, machine, problem, times.now())
-    if status == node.get("status"):
+    if status == dig(node, "status"):
         return node
     return await client.replace(NODES, {**node, "status": status}, subresource="status")
 

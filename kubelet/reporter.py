@@ -29,7 +29,7 @@ class Reporter:
         self._sent: tuple[Json, Object] | None = None
 
     def is_settled(self, pod: Pod, status: Json) -> bool:
-        held = pod.get("status", {})
+        held: Object = pod.get("status", {})
         return status == held or self._sent == (status, held)
 
     def want(self, pod: Pod, status: Json) -> None:

@@ -35,9 +35,9 @@ from .facts import (
     Ending,
     Facts,
     Health,
-    container_statuses,
     containers_by_name,
     history,
+    status_of,
 )
 from .jobs import Jobs
 from .plan import MountVolumes, Release, Wait, ending_of, grace_seconds, next_actions
@@ -204,9 +204,7 @@ class PodWorker:
         for run in running.values():
             if run.id in self._probing or run.name not in containers:
                 continue
-            reported = next(
-                (s for s in container_statuses(self.status) if s["name"] == run.name), None
-            )
+            reported = status_of(self.status, run.name)
             health = self._health[run.id] = first_health(containers[run.name], run, reported)
             prober = self._actions.prober(pod, facts, run.name)
             watching = prober.watch(health, partial(self._health_changed, run.id))

@@ -27,7 +27,7 @@ async def watch_changes(
         before: dict[str, set[tuple[str, str]]] = {}
         while True:
             try:
-                states = {uid: set() for uid in pods_with_files()} | await _states(api)
+                states = await _states(api, pods_with_files())
             except RuntimeFailure as error:
                 listener.health_changed(f"container runtime is down: {error}")
             else:
@@ -41,11 +41,11 @@ async def watch_changes(
             list_due.clear()
 
 
-async def _states(api: docker.APIClient) -> dict[str, set[tuple[str, str]]]:
+async def _states(api: docker.APIClient, uids: Iterable[str]) -> dict[str, set[tuple[str, str]]]:
     listed = await in_thread(
         lambda: api.containers(all=True, filters={"label": POD_UID}), LIST_DEADLINE_SECONDS
     )
-    states: dict[str, set[tuple[str, str]]] = {}
+    states: dict[str, set[tuple[str, str]]] = {uid: set() for uid in uids}
     for each in listed:
         states.setdefault(each["Labels"][POD_UID], set()).add((each["Id"], each["State"]))
     return states

@@ -57,7 +57,7 @@ async def connect() -> docker.APIClient:
 
 
 async def stream(open_: Callable[[], Iterable[T]]) -> AsyncGenerator[list[T]]:
-    """A blocking stream in batches, the first empty: it is open. Closing this hangs up on Docker."""
+    """A blocking stream in batches. The first is empty, and says that it is open."""
     source = await in_thread(open_)
     loop, arrived = asyncio.get_running_loop(), asyncio.Event()
     items: deque[T] = deque()

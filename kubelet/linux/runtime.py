@@ -9,7 +9,7 @@ import io
 import logging
 import resource
 import tarfile
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
@@ -114,8 +114,9 @@ class DockerRuntime:
         self.storage.record(spec.uid, WIRED, sandbox)
 
     async def find_image(self, reference: str) -> Image | None:
+        inspect: Callable[[str], Object] = self._api.inspect_image
         try:
-            details = await in_thread(lambda: self._api.inspect_image(reference))
+            details = await in_thread(lambda: inspect(reference))
         except Gone:
             return None
         return Image(details["Id"], (details["Config"] or {}).get("User", ""), details["Size"])
@@ -187,11 +188,13 @@ class DockerRuntime:
 
     async def _containers(self, uid: str) -> Sequence[Object]:
         chosen = {"label": f"{POD_UID}={uid}"}
-        return await in_thread(lambda: self._api.containers(all=True, filters=chosen))
+        return list(await in_thread(lambda: self._api.containers(all=True, filters=chosen)))
 
     async def _create(self, config: Json, name: str) -> str:
+        post: Callable[[Json, str], Object] = self._api.create_container_from_config
+
         def create() -> str:
-            return SCHEME + str(self._api.create_container_from_config(config, name)["Id"])
+            return f"{SCHEME}{post(config, name)['Id']}"
 
         try:
             return await in_thread(create)

@@ -174,7 +174,7 @@ def _discard(path: Path) -> None:
 
 
 def _mount(source: str, target: Path, type_: str, flags: int, options: str) -> None:
-    texts = map(os.fsencode, (source, target, type_))
+    texts = map(os.fsencode, (source, str(target), type_))
     if _libc.mount(*texts, ctypes.c_ulong(flags), options.encode()):
         raise RuntimeFailure(f"cannot mount {target}: {os.strerror(ctypes.get_errno())}")
 
