@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from wherry.api.errors import ApiError, NotFound
 from wherry.api.kinds import Kind
+from wherry.api.names import path_segment
 from wherry.api.objects import Object, dig
 from wherry.client.asynchronous import Client
 from wherry.client.protocol import Request
@@ -68,6 +69,6 @@ async def _ask(client: Client, version: str) -> list[Served] | str:
 
 def _served(version: str, answer: Object) -> Iterator[Served]:
     for each in answer.get("resources") or ():
-        if "/" not in each["name"]:
+        if each["name"] and not path_segment(each["name"]):  # Subresources have a slash.
             kind = Kind[Object](version, each["kind"], each["name"], bool(each.get("namespaced")))
             yield Served(kind, frozenset(each.get("verbs") or ()))

@@ -10,7 +10,7 @@ from wherry.api.types import Deployment
 from wherry.rules.rollouts import revision_of
 
 from .revisions import current_revision
-from .sizes import Rollout, reported, size
+from .sizes import Rollout, is_observed, reported, size
 
 NO_DEADLINE = 2**31 - 1
 COMPLETE, TIMED_OUT = "NewReplicaSetAvailable", "ProgressDeadlineExceeded"
@@ -97,7 +97,9 @@ def _progress(rollout: Rollout, now: datetime) -> Verdict | None:
         and current
     ):
         return None  # Scaling, or losing a pod, is no rollout and has no deadline.
-    if _has_advanced(deployment, counts):
+    # Or `rollout status` would fail on the old verdict while Recreate clears the way for a fix.
+    second_chance = last.get("reason") == TIMED_OUT and not current and not is_observed(deployment)
+    if second_chance or _has_advanced(deployment, counts):
         return Verdict("True", ADVANCED, f"{subject} is progressing.")
     if (due := deadline(deployment, last)) and due <= now:
         return Verdict("False", TIMED_OUT, f"{subject} has timed out progressing.")

@@ -129,8 +129,8 @@ def available(rs: ReplicaSet) -> int:
     return min(reported(rs, "availableReplicas"), size(rs))
 
 
-def is_observed(rs: ReplicaSet) -> bool:
-    return reported(rs, "observedGeneration") >= rs["metadata"].get("generation", 0)
+def is_observed(thing: Deployment | ReplicaSet) -> bool:
+    return reported(thing, "observedGeneration") >= thing["metadata"].get("generation", 0)
 
 
 def is_empty(rs: ReplicaSet) -> bool:

@@ -5,6 +5,7 @@ metadata:
   name: system:kube-controller-manager
 rules:
   # Garbage collection and the emptying of namespaces cover every kind, present and future.
+  # The loops that look after nodes need no more than this.
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [get, list, watch, patch, delete, deletecollection]
@@ -16,7 +17,7 @@ rules:
     resourceNames: [kube-root-ca.crt]
     verbs: [update]
   - apiGroups: [""]
-    resources: [namespaces/finalize, namespaces/status, nodes, nodes/status, pods/status]
+    resources: [namespaces/finalize, namespaces/status]
     verbs: [update]
   - apiGroups: [apps]
     resources: [replicasets]

@@ -165,6 +165,16 @@ def test_recreate_waits_for_terminating_pods():
     assert world.settle() == {"1": 0, "2": 2}
 
 
+def test_a_new_template_gives_a_stalled_recreate_a_new_deadline():
+    world = World(2, strategy={"type": "Recreate"}, template=template("bad"))
+    world.now = at(601)
+    world.settle()
+    assert world.reason() == "ProgressDeadlineExceeded"
+    world.edit(template=template("2"))
+    world.reconcile()
+    assert (world.reason(), world.todo.wake_at) == ("ReplicaSetUpdated", at(1202))
+
+
 def test_annotations_pass_to_the_current_replica_set_and_failures_come_back():
     world = World(1)
     applied = "kubectl.kubernetes.io/last-applied-configuration"
