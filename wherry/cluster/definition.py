@@ -12,7 +12,9 @@ POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 API_SERVICE_ADDRESS = "10.96.0.1"
 API_PORT = 6443  # In its container. On the host it is `Settings.api_port`.
-ETCD_PORTS = (2379, 2380)
+ETCD_PORTS = (2379, 2380, 2381)  # gRPC, peers, HTTP.
+# With HTTP on a port apart, etcd serves gRPC natively: faster, and no watch is starved.
+ETCD_HTTP_FLAG = "--listen-client-http-urls"
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
 
 
 def _etcd_flags(settings: Settings, places: Places) -> list[str]:
-    client_port, peer_port = settings.etcd_ports or ETCD_PORTS
+    client_port, peer_port, http_port = settings.etcd_ports or ETCD_PORTS
     tls = [
         f"cert-file={places.credentials}/tls.crt",
         f"key-file={places.credentials}/tls.key",
@@ -99,6 +101,7 @@ def _etcd_flags(settings: Settings, places: Places) -> list[str]:
         f"--listen-client-urls=https://{_bind_address(settings)}:{client_port}",
         f"--advertise-client-urls={_etcd_url(settings)}",
         f"--listen-peer-urls=https://127.0.0.1:{peer_port}",
+        f"{ETCD_HTTP_FLAG}=https://127.0.0.1:{http_port}",
         *(f"--{flag}" for flag in tls),
         *(f"--peer-{flag}" for flag in tls),
         "--enable-grpc-gateway=false",
@@ -108,7 +111,7 @@ def _etcd_flags(settings: Settings, places: Places) -> list[str]:
 
 
 def _etcd_url(settings: Settings) -> str:
-    port, _ = settings.etcd_ports or ETCD_PORTS
+    port, *_ = settings.etcd_ports or ETCD_PORTS
     return f"https://{'etcd' if settings.docker else '127.0.0.1'}:{port}"
 
 

@@ -21,7 +21,7 @@ from pathlib import Path
 
 from wherry.failure import Failure
 
-from .definition import Places, command, components
+from .definition import ETCD_HTTP_FLAG, Places, command, components
 from .home import Home
 from .runner import LOG_LINES, Report
 from .settings import CONTROL_PLANE, SIMULATOR, Settings
@@ -64,22 +64,14 @@ class LocalRunner:
         return self.home.path / "logs" / f"{component}.log"
 
     def _spawn(self, component: str) -> None:
-        if component not in components(self.settings):
-            raise Failure(f"the cluster {self.settings.name!r} has no component {component!r}")
-        places = Places(
-            python=sys.executable,
-            etcd=find_etcd() if component == "etcd" else "",
-            credentials=str(self.home.credentials(component)),
-            data=str(self.home.path / "data"),
-            audit_log=str(self.home.audit_log),
-        )
+        words = self._command(component)
         pid_file, log_file = self._pid_file(component), self.log_file(component)
         for folder in pid_file.parent, log_file.parent, self.home.audit_log.parent:
             folder.mkdir(mode=0o700, exist_ok=True)
         with pid_file.open("w") as lock, log_file.open("ab") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             process = subprocess.Popen(
-                ["sh", "-c", KEEPER, component, *command(self.settings, component, places)],
+                ["sh", "-c", KEEPER, component, *words],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -91,6 +83,21 @@ class LocalRunner:
             )
             lock.write(str(process.pid))
         threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie.
+
+    def _command(self, component: str) -> list[str]:
+        if component not in components(self.settings):
+            raise Failure(f"the cluster {self.settings.name!r} has no component {component!r}")
+        places = Places(
+            python=sys.executable,
+            etcd=find_etcd() if component == "etcd" else "",
+            credentials=str(self.home.credentials(component)),
+            data=str(self.home.path / "data"),
+            audit_log=str(self.home.audit_log),
+        )
+        words = command(self.settings, component, places)
+        if component == "etcd" and ETCD_HTTP_FLAG not in _ask(places.etcd, "--help"):
+            return [word for word in words if not word.startswith(ETCD_HTTP_FLAG)]
+        return words
 
     def _end(self, component: str, how: signal.Signals) -> bool:
         if pid := self._pid(component):
@@ -128,8 +135,7 @@ def find_etcd() -> str:
 
 def check_etcd(report: Report) -> None:
     etcd = find_etcd()
-    answer = subprocess.run([etcd, "--version"], capture_output=True, text=True, check=False)
-    if warning := judge_etcd(etcd, answer.stdout + answer.stderr):
+    if warning := judge_etcd(etcd, _ask(etcd, "--version")):
         report(warning)
 
 
@@ -144,3 +150,8 @@ def judge_etcd(path: str, version_text: str) -> str | None:
     if version < (3, 5):
         return f"Warning: etcd {found[1]} can lose watch events. Prefer 3.5.28, 3.6.9 or later."
     return None
+
+
+def _ask(etcd: str, flag: str) -> str:
+    answer = subprocess.run([etcd, flag], capture_output=True, text=True, check=False)
+    return answer.stdout + answer.stderr

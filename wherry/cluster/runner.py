@@ -12,8 +12,11 @@ LOG_LINES = 25
 
 
 class Runner(Protocol):
-    home: Home
-    settings: Settings
+    @property
+    def home(self) -> Home: ...
+
+    @property
+    def settings(self) -> Settings: ...
 
     def start(self, components: Sequence[str]) -> None:
         """Start those of them that are not running. It does not wait for them to answer."""

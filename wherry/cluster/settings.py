@@ -26,8 +26,11 @@ class Settings:
     audit_log: bool = False
     etcd_image: str | None = None
     images: Sequence[str] = ()  # Loaded from the host, and so owed to nodes that are added later.
+    owed_images: Mapping[str, Sequence[str]] = field(default_factory=dict)  # To nodes now down.
     network: str = ""  # On Docker: the first two numbers of every address, such as "10.201".
-    etcd_ports: Sequence[int] = ()  # Without Docker: for clients, and for peers.
+    image: str = "wherry:latest"  # On Docker: what the containers run.
+    docker_socket: str = "/var/run/docker.sock"  # On the engine's machine.
+    etcd_ports: Sequence[int] = ()  # Without Docker: in place of ETCD_PORTS.
 
     @property
     def simulated_prefix(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wherry.client.blocking import BlockingClient
 from wherry.client.config import Config, load_config
+from wherry.cluster.choices import Choices
 from wherry.cluster.credentials import issue_credentials
 from wherry.cluster.definition import components
 from wherry.cluster.home import Home
@@ -67,7 +68,7 @@ def local_cluster(
     folder: Path, simulated: int = 3, only: Sequence[str] = (), audit_log: bool = False
 ) -> Iterator[RunningCluster]:
     """Local processes: all of them, or `only` some, and `start` can add the others later."""
-    api_port, *etcd_ports = free_ports(3)
+    api_port, *etcd_ports = free_ports(4)
     settings = Settings(
         _new_name(),
         simulated=simulated,
@@ -87,6 +88,21 @@ def local_cluster(
     finally:
         for component in components(settings):
             runner.kill(component)
+
+
+@contextmanager
+def docker_cluster(folder: Path, nodes: int = 3) -> Iterator[RunningCluster]:
+    """Real nodes, offline. `WHERRY_HOME=folder` lets the `wherry` command find it."""
+    from wherry.cluster import lifecycle  # Docker's SDK is slow to import.
+
+    home = Home(folder / _new_name())
+    choices = Choices(nodes=nodes, api_port=free_ports(1)[0], offline=True)
+    try:
+        runner = lifecycle.up(home, choices, _ignore)
+        with BlockingClient(load_config(home.kubeconfig)) as client:
+            yield RunningCluster(runner, client)
+    finally:
+        lifecycle.down(home)
 
 
 def _new_name() -> str:

@@ -1,0 +1,266 @@
+"""The commands that make, change and delete clusters. Only these touch Docker.
+
+`wherry.cluster` is imported inside each command, so that the other commands start quickly.
+"""
+
+import shlex
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from wherry.cluster.home import Home
+    from wherry.cluster.runner import Runner
+
+app = typer.Typer()
+node_app = typer.Typer(no_args_is_help=True)
+image_app = typer.Typer(no_args_is_help=True)
+app.add_typer(node_app, name="node", help="Add, remove, kill or start a node.")
+app.add_typer(image_app, name="image", help="Bring the host's images to the nodes.")
+
+
+def _cluster_names() -> list[str]:
+    from wherry.cluster.home import all_homes
+
+    return sorted(all_homes())
+
+
+Name = Annotated[
+    str | None,
+    typer.Option(
+        "--name",
+        help="Which cluster. By default the one named wherry, or else the only one.",
+        autocompletion=_cluster_names,
+    ),
+]
+Node = Annotated[str, typer.Argument(help="The node's name, such as node-2.")]
+
+
+def _flag(names: str, meaning: str) -> object:
+    return typer.Option(names, help=meaning, show_default=False)
+
+
+@app.command()
+def up(
+    name: Annotated[str, typer.Option(help="Several clusters can run at once.")] = "wherry",
+    nodes: Annotated[int | None, _flag("--nodes", "Real nodes: 3 by default, or 0.")] = None,
+    simulated: Annotated[int | None, _flag("--simulated", "Nodes that only pretend.")] = None,
+    api_port: Annotated[int | None, _flag("--api-port", "On 127.0.0.1: 6443 by default.")] = None,
+    offline: Annotated[bool | None, _flag("--offline", "Give nodes no way out.")] = None,
+    fencing: Annotated[
+        bool | None, _flag("--fencing/--no-fencing", "Replace a dead node's pods at once.")
+    ] = None,
+    docker: Annotated[
+        bool | None, _flag("--docker/--no-docker", "Without: local processes, simulated nodes.")
+    ] = None,
+    privileged: Annotated[
+        bool | None, _flag("--privileged/--no-privileged", "For hosts where nodes need it.")
+    ] = None,
+    etcd_image: Annotated[str | None, _flag("--etcd-image", "Run etcd from this image.")] = None,
+    audit_log: Annotated[
+        bool | None, _flag("--audit-log/--no-audit-log", "Record requests to the API in a file.")
+    ] = None,
+) -> None:
+    """Start a cluster, and return when it is usable.
+
+    For a cluster that exists, it keeps the data and changes only what the flags name.
+
+    \b
+    Examples:
+      wherry up
+      wherry up --name big --api-port 7443 --nodes 1 --simulated 100
+      wherry up --no-docker
+    """
+    began = time.monotonic()
+    from wherry.cluster import lifecycle
+    from wherry.cluster.choices import Choices
+    from wherry.cluster.home import home_for
+
+    choices = Choices(
+        nodes=nodes,
+        simulated=simulated,
+        api_port=api_port,
+        docker=docker,
+        offline=offline,
+        fencing=fencing,
+        privileged=privileged,
+        audit_log=audit_log,
+        etcd_image=etcd_image,
+    )
+    _welcome(lifecycle.up(home_for(name), choices, _report), began)
+
+
+@app.command()
+def stop(name: Name = None) -> None:
+    """Stop a cluster and keep its data.
+
+    \b
+    Example:
+      wherry stop --name big
+    """
+    from wherry.cluster import lifecycle
+
+    lifecycle.stop(home := _home(name))
+    print(f"Cluster {home.name!r} stopped. 'wherry start' resumes it.")
+
+
+@app.command()
+def start(name: Name = None) -> None:
+    """Start a stopped cluster, with every object it had.
+
+    \b
+    Example:
+      wherry start --name big
+    """
+    began = time.monotonic()
+    from wherry.cluster import lifecycle
+
+    _welcome(lifecycle.start(_home(name), _report), began)
+
+
+@app.command()
+def down(
+    name: Annotated[
+        str, typer.Option(help="Which cluster.", autocompletion=_cluster_names)
+    ] = "wherry",
+) -> None:
+    """Delete a cluster and all its data.
+
+    \b
+    Example:
+      wherry down --name big
+    """
+    from wherry.cluster import lifecycle
+    from wherry.cluster.home import home_for
+
+    if lifecycle.down(home_for(name)):
+        print(f"Cluster {name!r} deleted.")
+    else:
+        others = ", ".join(_cluster_names())
+        hint = f" With --name, delete one of: {others}" if others else ""
+        print(f"There is no cluster named {name!r}.{hint}")
+
+
+@app.command()
+def kubeconfig(
+    name: Name = None,
+    merge: Annotated[
+        bool, _flag("--merge", "Add the cluster to ~/.kube/config, as its current context.")
+    ] = False,
+) -> None:
+    """Print the path of a cluster's kubeconfig, for kubectl and other tools.
+
+    \b
+    Examples:
+      export KUBECONFIG=$(wherry kubeconfig)
+      wherry kubeconfig --merge
+    """
+    home = _home(name)
+    if merge:
+        from wherry.cluster import kubeconfigs
+
+        print(kubeconfigs.merge(home))
+    else:
+        print(home.kubeconfig)
+
+
+@node_app.command("add")
+def add_node(
+    node: Annotated[str | None, typer.Argument(help="By default the next free node-N.")] = None,
+    name: Name = None,
+) -> None:
+    """Add a real node, and return when it is Ready.
+
+    \b
+    Examples:
+      wherry node add
+      wherry node add edge
+    """
+    from wherry.cluster import nodes
+
+    print(f"node/{nodes.add_node(_home(name), node, _report)} added")
+
+
+@node_app.command("remove")
+def remove_node(node: Node, name: Name = None) -> None:
+    """Stop a node and delete it, with its pods and its data.
+
+    \b
+    Example:
+      wherry node remove node-3
+    """
+    from wherry.cluster import nodes
+
+    nodes.remove_node(_home(name), node)
+    print(f"node/{node} removed")
+
+
+@node_app.command("kill")
+def kill_node(node: Node, name: Name = None) -> None:
+    """Cut a node's power. It stays dead until 'wherry node start'.
+
+    \b
+    Example:
+      wherry node kill node-2
+    """
+    from wherry.cluster import nodes
+
+    nodes.kill_node(_home(name), node)
+    print(f"node/{node} killed")
+
+
+@node_app.command("start")
+def start_node(node: Node, name: Name = None) -> None:
+    """Start a dead node, and return when it is Ready.
+
+    \b
+    Example:
+      wherry node start node-2
+    """
+    from wherry.cluster import nodes
+
+    nodes.start_node(_home(name), node, _report)
+    print(f"node/{node} started")
+
+
+@image_app.command("load")
+def load_images(
+    images: Annotated[list[str], typer.Argument(help="Images that the host's Docker has.")],
+    name: Name = None,
+) -> None:
+    """Copy images from the host to every node, and to those added later.
+
+    \b
+    Example:
+      docker build -t shop:dev . && wherry image load shop:dev
+    """
+    from wherry.cluster import node_images, nodes
+
+    node_images.load_images(nodes.docker_runner(_home(name)), images, print)
+
+
+def _home(name: str | None) -> "Home":
+    from wherry.cluster.home import find_home
+
+    return find_home(name)
+
+
+def _report(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _welcome(runner: "Runner", began: float) -> None:
+    from wherry.cluster.definition import host_api_url
+    from wherry.cluster.home import default_kubeconfig
+
+    home, settings = runner.home, runner.settings
+    seconds = time.monotonic() - began
+    print(f"Cluster {home.name!r} is ready at {host_api_url(settings)}, after {seconds:.1f} s.")
+    if not settings.docker:
+        print("It has no containers: its nodes are simulated, and its pods run nothing.")
+    if settings.audit_log:
+        print(f"Its audit log is {home.audit_log}")
+    tools = "kubectl" if default_kubeconfig() == home.kubeconfig else "wherry and kubectl"
+    print(f"For {tools}: export KUBECONFIG={shlex.quote(str(home.kubeconfig))}")

@@ -1,0 +1,16 @@
+"""Files as the tar archive that Docker takes."""
+
+import io
+import tarfile
+from collections.abc import Mapping
+
+
+def archive(files: Mapping[str, bytes], mode: int, modified: float = 0, owner: int = 0) -> bytes:
+    """The same bytes for the same files, so that Docker's cache holds."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name, content in sorted(files.items()):
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode, entry.mtime, entry.uid = len(content), mode, modified, owner
+            tar.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()

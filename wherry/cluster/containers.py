@@ -1,0 +1,242 @@
+"""A cluster's containers on the host's Docker.
+
+Every step looks at what exists and makes only what is missing, so any of them can be interrupted
+and run again. Only what carries this cluster's label is ever stopped or deleted.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from docker import DockerClient
+from docker.errors import NotFound
+from docker.types import IPAMConfig, IPAMPool
+
+from wherry.api.objects import Json
+
+from . import layout
+from .archives import archive
+from .definition import components, container_name
+from .engine import PARALLEL_CALLS, engine_errors
+from .home import Home
+from .layout import CLUSTER_LABEL, COMPONENT_LABEL, PROJECT_LABEL, Container, full_name
+from .runner import LOG_LINES
+from .settings import Settings
+
+T = TypeVar("T")
+
+LAYOUT_LABEL = "wherry.dev/layout"  # A hash of what a container was made from.
+COMPOSE_LABEL = "com.docker.compose.config-hash"
+# `cloud` stops before the nodes, so that it fences none. What others need stops after them.
+STOP_RANKS = {"cloud": 0, "apiserver": 2, "etcd": 3}
+
+
+@dataclass(frozen=True)
+class DockerRunner:
+    home: Home
+    settings: Settings
+    client: DockerClient
+
+    def start(self, components: Sequence[str]) -> None:
+        with engine_errors("make the cluster's networks"):
+            self._make_networks()
+            existing = self.existing()
+        in_parallel(lambda each: self._start(each, existing.get(each)), components)
+
+    def kill(self, component: str) -> None:
+        name = container_name(self.settings, component)
+        with engine_errors(f"kill {name}"):
+            if self.started_at(component):
+                self.client.api.kill(name)
+
+    def stop(self) -> None:
+        with engine_errors("stop the cluster"):
+            existing = self.existing()
+            for rank in range(max(STOP_RANKS.values()) + 1):
+                due = [each for each in existing if STOP_RANKS.get(each, 1) == rank]
+                in_parallel(self.stop_one, due)
+
+    def stop_one(self, component: str) -> None:
+        with engine_errors(f"stop {component}"):
+            if found := self.existing().get(component):
+                self.client.api.stop(found["Id"], layout.STOP_SECONDS)
+
+    def started_at(self, component: str) -> datetime | None:
+        name = container_name(self.settings, component)
+        with engine_errors(f"inspect {name}"), suppress(NotFound):
+            found = self.client.api.inspect_container(name)
+            ours = (found["Config"]["Labels"] or {}).get(CLUSTER_LABEL) == self.settings.name
+            if ours and found["State"]["Status"] == "running":
+                return datetime.fromisoformat(found["State"]["StartedAt"])
+        return None
+
+    def log(self, component: str) -> str:
+        name = container_name(self.settings, component)
+        with engine_errors(f"read the log of {name}"), suppress(NotFound):
+            return self.client.api.logs(name, tail=LOG_LINES).decode(errors="replace")
+        return ""
+
+    def existing(self) -> dict[str, Json]:
+        """Docker's summary of each component's container, running or not."""
+        found = self.client.api.containers(all=True, filters=self._ours())
+        return {each["Labels"].get(COMPONENT_LABEL, each["Id"]): each for each in found}
+
+    def has_data(self) -> bool:
+        return bool(self.client.api.volumes(self._ours())["Volumes"])
+
+    def belongs_to_compose(self) -> bool:
+        return any(COMPOSE_LABEL in each["Labels"] for each in self.existing().values())
+
+    def outdated(self) -> list[str]:
+        """Components whose containers were made from other code or settings, or are not wanted."""
+        wanted = {each: _hash(self._container(each)) for each in components(self.settings)}
+        made = {name: each["Labels"].get(LAYOUT_LABEL) for name, each in self.existing().items()}
+        return [name for name in made if name not in wanted or made[name] != wanted[name]]
+
+    def remove(self, components: Iterable[str]) -> None:
+        """Their containers, at once, and not their data."""
+        with engine_errors("remove containers"):
+            existing = self.existing()
+            in_parallel(
+                lambda each: self.client.api.remove_container(
+                    existing[each]["Id"], v=True, force=True
+                ),
+                existing.keys() & set(components),
+            )
+
+    def remove_data(self, component: str) -> None:
+        with engine_errors(f"remove the volumes of {component}"):
+            for volume in self._container(component).volumes:
+                with suppress(NotFound):
+                    self.client.api.remove_volume(full_name(self.settings, volume))
+
+    def destroy(self) -> None:
+        """By label alone, so it works even when the cluster's settings are lost."""
+        api = self.client.api
+        with engine_errors("delete the cluster"):
+            self.remove(["cloud"])
+            self.remove(self.existing())
+            volumes = api.volumes(self._ours())["Volumes"] or ()
+            in_parallel(lambda each: api.remove_volume(each["Name"]), volumes)
+            for network in api.networks(filters=self._ours()):
+                api.remove_network(network["Id"])
+
+    def deliver_credentials(self, component: str) -> None:
+        """Into its volume. Unlike a mount from the host, this also suits a remote engine."""
+        name = container_name(self.settings, component)
+        folder = self.home.credentials(component)
+        with engine_errors(f"give {name} its credentials"):
+            files = {path.name: path.read_bytes() for path in folder.iterdir()}
+            packed = archive(files, 0o600, time.time(), self._container(component).user)
+            self.client.api.put_archive(name, layout.PLACES.credentials, packed)
+
+    def _start(self, component: str, found: Json | None) -> None:
+        wanted = self._container(component)
+        with engine_errors(f"start {wanted.name}"):
+            if found and found["State"] == "paused":
+                self.client.api.unpause(wanted.name)
+            if found and found["State"] in ("running", "paused"):
+                return
+            if found and found["State"] == "created":  # We may have been stopped half way.
+                self.client.api.remove_container(wanted.name, v=True)
+            if not found or found["State"] == "created":
+                self._create(component, wanted)
+            self.deliver_credentials(component)
+            self.client.api.start(wanted.name)
+
+    def _create(self, component: str, wanted: Container) -> None:
+        api = self.client.api
+        for volume in wanted.volumes:
+            api.create_volume(full_name(self.settings, volume), labels=self._labels())
+        first, *others = [(full_name(self.settings, n), at) for n, at in wanted.networks.items()]
+        labels = {**self._labels(), COMPONENT_LABEL: component, LAYOUT_LABEL: _hash(wanted)}
+        api.create_container_from_config(  # type: ignore[no-untyped-call]
+            _configuration(self.settings, wanted, labels, *first), wanted.name
+        )
+        for network, address in others:  # Before API 1.44 a container is made with only one.
+            api.connect_container_to_network(wanted.name, network, ipv4_address=address)
+
+    def _make_networks(self) -> None:
+        existing = {each["Name"] for each in self.client.api.networks(filters=self._ours())}
+        for short_name, network in layout.networks(self.settings).items():
+            if (name := full_name(self.settings, short_name)) not in existing:
+                pool = IPAMPool(network.subnet, network.dynamic_range, f"{network.prefix}.1")
+                self.client.api.create_network(
+                    name,
+                    options=dict(network.options),
+                    ipam=IPAMConfig(pool_configs=[pool]),
+                    internal=network.internal,
+                    labels=self._labels(),
+                    check_duplicate=True,
+                )
+
+    def _container(self, component: str) -> Container:
+        audit_folder = str(self.home.audit_log.parent)
+        return layout.container(self.settings, component, audit_folder, os.getuid())
+
+    def _labels(self) -> dict[str, str]:
+        return {PROJECT_LABEL: self.settings.name, CLUSTER_LABEL: self.settings.name}
+
+    def _ours(self) -> Json:
+        return {"label": f"{CLUSTER_LABEL}={self.settings.name}"}
+
+
+def in_parallel(act: Callable[[T], object], things: Iterable[T]) -> None:
+    """All of them are tried, and then the first failure is raised."""
+    with ThreadPoolExecutor(PARALLEL_CALLS) as pool:
+        attempts = [pool.submit(act, each) for each in things]
+    for attempt in attempts:
+        attempt.result()
+
+
+def _configuration(
+    settings: Settings, wanted: Container, labels: Json, network: str, address: str | None
+) -> Json:
+    """The body of Docker's request to create a container."""
+    mounts = [("volume", full_name(settings, name), at) for name, at in wanted.volumes.items()]
+    mounts += [("bind", path, at) for path, at in wanted.binds.items()]
+    ports = {
+        f"{port}/tcp": [{"HostIp": "127.0.0.1", "HostPort": str(on_host)}]
+        for port, on_host in wanted.ports.items()
+    }
+    return {
+        "Image": wanted.image,
+        "Entrypoint": wanted.command[:1],
+        "Cmd": wanted.command[1:],
+        "User": str(wanted.user),  # Never the image's own, who could not read the credentials.
+        "Hostname": wanted.hostname,
+        "Labels": labels,
+        "StopTimeout": layout.STOP_SECONDS,
+        "ExposedPorts": {port: {} for port in ports},
+        "NetworkingConfig": {
+            "EndpointsConfig": {network: {"IPAMConfig": {"IPv4Address": address or ""}}}
+        },
+        "HostConfig": {
+            "NetworkMode": network,
+            "PortBindings": ports,
+            "ExtraHosts": [f"{name}:{at}" for name, at in wanted.hosts.items()],
+            "Dns": wanted.dns,
+            "Sysctls": wanted.sysctls,
+            "Mounts": [{"Type": kind, "Source": name, "Target": at} for kind, name, at in mounts],
+            "Tmpfs": wanted.tmpfs,
+            "CapAdd": wanted.cap_add,
+            "CapDrop": wanted.cap_drop,
+            "SecurityOpt": wanted.security_opt,
+            "Privileged": wanted.privileged,
+            "Init": wanted.init,
+            "CgroupnsMode": "private",  # On cgroup v1 it is not the default.
+            "RestartPolicy": {"Name": "unless-stopped"},
+            "LogConfig": {"Type": "json-file", "Config": layout.LOG_LIMITS},
+        },
+    }
+
+
+def _hash(wanted: Container) -> str:
+    return hashlib.sha256(json.dumps(asdict(wanted)).encode()).hexdigest()[:12]

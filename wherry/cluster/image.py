@@ -1,0 +1,133 @@
+"""The cluster's image, built from the installed package and tagged by a hash of what is in it.
+
+So an image that is found is current, and no checkout is needed.
+"""
+
+import hashlib
+import importlib
+import io
+import os
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from docker import DockerClient
+from docker.errors import APIError
+
+from wherry.failure import Failure
+
+from .archives import archive
+from .base_image import ensure_base, has_image
+from .engine import engine_errors
+from .runner import LOG_LINES, Report
+
+REPOSITORY = "wherry"
+COMPONENTS = ("apiserver", "cli", "cloud", "controllers", "kubelet", "scheduler")
+KEEP_SECONDS = 24 * 3600
+PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host")
+PROXIES = ("http_proxy", "https_proxy", "no_proxy")
+SLOW_STEPS = {
+    "apt-get install": "Installing Debian's packages: about a minute, once",
+    "requirements.txt &&": "Installing Python libraries: about half a minute, once",
+    "compileall": "Adding Wherry's code",
+}
+
+
+def ensure_image(client: DockerClient, report: Report) -> str:
+    """Its name. It is also tagged `latest`, which docker-compose.yml runs."""
+    files = sources()
+    name = f"{REPOSITORY}:{hashlib.sha256(archive(files, 0o644)).hexdigest()[:12]}"
+    with engine_errors("build the image"):
+        if not has_image(client, name):
+            report(f"Building the image {name}")
+            _build(client, name, files, report)
+            _remove_old_images(client, keep=name)
+        client.api.tag(name, REPOSITORY, "latest")
+    return name
+
+
+def sources() -> dict[str, bytes]:
+    """The package as a wheel lays it out, wherever an editable install has its components."""
+    files = {}
+    for package in "wherry", *(f"wherry.{each}" for each in COMPONENTS):
+        folder = Path(importlib.import_module(package).__path__[0])
+        for path in _files_under(folder):
+            files[f"{package.replace('.', '/')}/{path.relative_to(folder)}"] = path.read_bytes()
+    return files
+
+
+def pip_settings(listing: str, environment: Mapping[str, str]) -> dict[str, str]:
+    """From the output of `pip config list`. The environment wins, then the section `install`."""
+    found = dict(line.split("=", 1) for line in listing.splitlines() if "=" in line)
+    settings = {}
+    for name in (*PIP_SETTINGS, "cert"):
+        variable = "PIP_" + name.upper().replace("-", "_")
+        written = found.get(f"install.{name}") or found.get(f"global.{name}") or ""
+        if value := environment.get(variable) or written.strip("'").replace("\\n", " ").strip():
+            settings[variable] = value
+    return settings
+
+
+def _build(client: DockerClient, name: str, files: dict[str, bytes], report: Report) -> None:
+    listing = subprocess.run(
+        [sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True, check=False
+    )
+    arguments = pip_settings(listing.stdout, os.environ)
+    authorities = _host_authorities(arguments.pop("PIP_CERT", None))
+    for proxy in PROXIES:
+        if value := os.environ.get(proxy) or os.environ.get(proxy.upper()):
+            arguments[proxy] = value
+    output = client.api.build(
+        fileobj=io.BytesIO(archive({**files, "host-ca.crt": authorities}, 0o644)),
+        custom_context=True,
+        dockerfile="wherry/cluster/Dockerfile",
+        tag=name,
+        buildargs={**arguments, "BASE": ensure_base(client, report)},
+        network_mode="host",  # Whatever lets the host reach its mirrors lets the build too.
+        forcerm=True,
+        rm=True,
+        decode=True,
+    )
+    step, recent = "", deque[str](maxlen=LOG_LINES)
+    for message in output:
+        if error := message.get("error"):
+            raise Failure(f"could not build the image: {error}\n{''.join(recent)}")
+        recent.append(text := message.get("stream", ""))
+        if text.startswith("Step "):
+            step = " ".join(text.split())
+        elif "---> Running in" in text:
+            for news in (news for sign, news in SLOW_STEPS.items() if sign in step):
+                report(news)
+
+
+def _host_authorities(pips_choice: str | None) -> bytes:
+    """A company's proxy signs with an authority that only the host knows."""
+    candidates = [
+        pips_choice,
+        os.environ.get("REQUESTS_CA_BUNDLE"),
+        os.environ.get("SSL_CERT_FILE"),
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+    ]
+    bundles = (Path(each) for each in candidates if each)
+    return next((each.read_bytes() for each in bundles if each.is_file()), b"")
+
+
+def _remove_old_images(client: DockerClient, keep: str) -> None:
+    """Docker refuses for one that a container uses. A young one may be about to get its first."""
+    for image in client.api.images(REPOSITORY):
+        if image["Created"] < time.time() - KEEP_SECONDS:
+            for tag in image.get("RepoTags") or ():
+                if tag.startswith(f"{REPOSITORY}:") and tag != keep and len(tag) == len(keep):
+                    with suppress(APIError):
+                        client.api.remove_image(tag)
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.name != "__pycache__" and not path.name.startswith("."):
+            yield from _files_under(path) if path.is_dir() else [path]

@@ -1,0 +1,147 @@
+"""A cluster on Docker, as data: its networks, volumes and containers.
+
+`wherry up` and docker-compose.yml are both made from this. Only the API server shares a network
+with etcd, only `cloud` has the host's socket, and no container sees another's credentials.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from .definition import API_PORT, Places, command, container_name
+from .settings import Settings
+
+PROJECT_LABEL = "com.docker.compose.project"
+CLUSTER_LABEL = "wherry.dev/cluster"  # Nothing without it is ever stopped or deleted.
+COMPONENT_LABEL = "wherry.dev/component"
+
+PLACES = Places(
+    python="python",
+    etcd="etcd",
+    credentials="/etc/wherry",
+    data="/var/lib/wherry",
+    audit_log="/var/log/wherry/audit.log",
+)
+NODE_SUPERVISOR = ("bash", "/opt/wherry/wherry/cluster/node.sh")
+LOG_LIMITS = {"max-size": "10m", "max-file": "3"}
+STOP_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Network:
+    prefix: str  # The first three numbers of its addresses.
+    internal: bool = False
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def subnet(self) -> str:
+        return f"{self.prefix}.0/24"
+
+    @property
+    def dynamic_range(self) -> str:
+        """Above every fixed address, so that none is taken while its container is down."""
+        return f"{self.prefix}.128/25"
+
+
+@dataclass(frozen=True)
+class Container:
+    name: str
+    hostname: str
+    image: str
+    command: Sequence[str]
+    networks: Mapping[str, str | None]  # Its fixed address on each, if it has one.
+    volumes: Mapping[str, str]  # Where each is mounted.
+    binds: Mapping[str, str] = field(default_factory=dict)  # Likewise, for paths of the host.
+    tmpfs: Mapping[str, str] = field(default_factory=dict)  # Each path's options.
+    hosts: Mapping[str, str] = field(default_factory=dict)
+    ports: Mapping[int, int] = field(default_factory=dict)  # Each one's on the host's 127.0.0.1.
+    dns: Sequence[str] = ()
+    sysctls: Mapping[str, str] = field(default_factory=dict)
+    cap_add: Sequence[str] = ()
+    cap_drop: Sequence[str] = ("ALL",)
+    security_opt: Sequence[str] = ("no-new-privileges",)
+    user: int = 0
+    privileged: bool = False
+    init: bool = False
+
+
+def networks(settings: Settings) -> dict[str, Network]:
+    # With no address on the bridge, not even the host can be reached, or reach in.
+    closed = {"com.docker.network.bridge.inhibit_ipv4": "true"}
+    cluster, store, edge = (f"{settings.network}.{n}" for n in range(3))
+    if not settings.offline:
+        return {"cluster": Network(cluster), "store": Network(store, True, closed)}
+    return {
+        "cluster": Network(cluster, True, closed),
+        "store": Network(store, True, closed),
+        # An internal network publishes no ports. This one does, and leads no further than the host.
+        "edge": Network(edge, options={"com.docker.network.bridge.enable_ip_masquerade": "false"}),
+    }
+
+
+def container(
+    settings: Settings, component: str, audit_folder: str = "", user: int = 0
+) -> Container:
+    api_address, etcd_address = f"{settings.network}.0.2", f"{settings.network}.1.2"
+    plain = Container(
+        name=container_name(settings, component),
+        hostname=component,
+        image=settings.image,
+        command=command(settings, component, PLACES),
+        networks={"cluster": None},
+        volumes={credentials_volume(component): PLACES.credentials},
+        # Not by Docker's DNS, which forgets a name while its container is down.
+        hosts={"apiserver": api_address},
+        dns=["127.0.0.1"] if settings.offline else [],  # Nothing listens: no query gets out.
+    )
+    match component:
+        case "etcd":
+            return replace(
+                plain,
+                image=settings.etcd_image or settings.image,
+                networks={"store": etcd_address},
+                volumes={**plain.volumes, "etcd-data": PLACES.data},
+                hosts={},
+            )
+        case "apiserver":
+            edge = {"edge": None} if settings.offline else {}
+            audit = {audit_folder: PLACES.audit_log.rpartition("/")[0]}
+            return replace(
+                plain,
+                networks={"cluster": api_address, "store": None, **edge},
+                hosts={"etcd": etcd_address},
+                ports={API_PORT: settings.api_port},
+                sysctls={"net.ipv4.ip_forward": "0"},  # It must not be a road from nodes to etcd.
+                binds=audit if settings.audit_log else {},
+                user=user if settings.audit_log else 0,  # So that the user can read what it writes.
+            )
+        case "cloud":
+            return replace(plain, binds={settings.docker_socket: "/var/run/docker.sock"})
+        case _ if component in settings.nodes:
+            return _node(settings, component, plain)
+    return plain
+
+
+def credentials_volume(component: str) -> str:
+    return f"{component}-credentials"
+
+
+def full_name(settings: Settings, short_name: str) -> str:
+    """Of a network or a volume, as Compose would name it."""
+    return f"{settings.name}_{short_name}"
+
+
+def _node(settings: Settings, node: str, plain: Container) -> Container:
+    return replace(
+        plain,
+        command=[*NODE_SUPERVISOR, *plain.command],
+        networks={"cluster": f"{settings.network}.0.{settings.nodes[node]}"},
+        # An overlay cannot be mounted on an overlay, so the node's Docker needs a volume.
+        volumes={**plain.volumes, f"{node}-docker": "/var/lib/docker", f"{node}-data": PLACES.data},
+        tmpfs={"/run": "exec"},  # After a kill, old pid files would keep the daemon from starting.
+        # Less than `privileged`, which fails wherever the engine lacks a single capability.
+        cap_add=["SYS_ADMIN", "NET_ADMIN", "SYS_PTRACE"],
+        cap_drop=[],
+        security_opt=["seccomp=unconfined", "apparmor=unconfined"],
+        privileged=settings.privileged,
+        init=True,
+    )

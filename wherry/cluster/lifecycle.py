@@ -1,0 +1,168 @@
+"""Starting, stopping and deleting a whole cluster. Each can be interrupted and run again."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+
+from wherry.failure import Failure
+
+from .base_image import has_image
+from .choices import Choices, settle
+from .containers import DockerRunner
+from .credentials import issue_credentials
+from .definition import components
+from .engine import connect, engine_errors
+from .home import Home, all_homes
+from .host import check_host, engine_socket, free_network
+from .image import ensure_image
+from .kubeconfigs import unmerge
+from .local import LocalRunner, check_etcd
+from .node_images import catch_up
+from .ports import check_api_port, free_ports
+from .readiness import wait_until_usable
+from .runner import Report, Runner
+from .settings import Settings
+
+
+def up(home: Home, choices: Choices, report: Report) -> Runner:
+    """Make the cluster, or bring the one that exists in line with `choices` and with this code."""
+    with home.locked():
+        existing = home.load() if home.exists() else None
+        if existing and existing.docker and not _left_on_docker(home, existing):
+            existing = None
+        settings = settle(home.name, choices, existing)
+        prepare = _prepare_docker if settings.docker else _prepare_local
+        with engine_errors("prepare the cluster"):
+            runner = prepare(home, settings, existing, report)
+        _start(runner, report)
+        return runner
+
+
+def start(home: Home, report: Report) -> Runner:
+    """As it was, with no new image."""
+    with home.locked():
+        runner = runner_for(home)
+        _check_port(runner, runner.settings)
+        _start(runner, report)
+        return runner
+
+
+def stop(home: Home) -> None:
+    with home.locked():
+        runner_for(home).stop()
+
+
+def down(home: Home) -> bool:
+    """Whether there was anything to delete. It also clears up after a lost or damaged folder."""
+    found, settings = home.exists(), None
+    with home.locked():
+        with suppress(Failure):
+            settings = home.load()
+        LocalRunner(home, Settings(home.name)).stop()
+        if settings is None or settings.docker:
+            try:
+                runner = DockerRunner(home, Settings(home.name), connect())
+            except Failure:
+                if settings:
+                    raise
+            else:
+                found = found or runner.has_data() or bool(runner.existing())
+                runner.destroy()
+        unmerge(home)
+        shutil.rmtree(home.path)
+    return found
+
+
+def runner_for(home: Home) -> Runner:
+    settings = home.load()
+    if settings.docker:
+        return DockerRunner(home, settings, connect())
+    return LocalRunner(home, settings)
+
+
+def _start(runner: Runner, report: Report) -> None:
+    home, settings = runner.home, runner.settings
+    home.save(settings)
+    issue_credentials(home, settings)
+    if settings.audit_log:  # Made here, so that it is the user's and not a container's root's.
+        home.audit_log.parent.mkdir(mode=0o700, exist_ok=True)
+        home.audit_log.touch(mode=0o600)
+    report(f"Starting {', '.join(components(settings))}")
+    runner.start(components(settings))
+    if isinstance(runner, DockerRunner):
+        catch_up(runner, list(settings.nodes), report)
+    wait_until_usable(runner, components(settings), report)
+
+
+def _prepare_docker(
+    home: Home, settings: Settings, existing: Settings | None, report: Report
+) -> Runner:
+    client = connect()
+    check_host(client)
+    before = DockerRunner(home, existing or settings, client)
+    if existing is None and before.has_data():
+        raise Failure(
+            f"Docker has a cluster named {home.name!r} whose keys are not in {home.path}: another "
+            "user or checkout started it. Choose another --name, or delete it and its data with "
+            f"'wherry down --name {home.name}'."
+        )
+    _check_port(before, settings)
+    if before.belongs_to_compose():
+        if settings != existing:
+            raise Failure(
+                f"Compose made the cluster {home.name!r}, so these flags cannot change it. "
+                "Run 'docker compose down' first, or choose another --name."
+            )
+        return before
+    if settings.etcd_image and not has_image(client, settings.etcd_image):
+        report(f"Pulling {settings.etcd_image}")
+        with engine_errors(f"pull {settings.etcd_image}"):
+            client.images.pull(settings.etcd_image)
+    settings = replace(
+        settings,
+        image=ensure_image(client, report),
+        docker_socket=engine_socket(client),
+        network=settings.network or free_network(client, _networks_of_others(home)),
+    )
+    runner = DockerRunner(home, settings, client)
+    if outdated := runner.outdated():
+        report("Replacing containers, as the code or the flags have changed. The data is kept.")
+        runner.stop()
+        runner.remove(outdated)
+    return runner
+
+
+def _prepare_local(
+    home: Home, settings: Settings, existing: Settings | None, report: Report
+) -> Runner:
+    check_etcd(report)
+    before = LocalRunner(home, existing or settings)
+    _check_port(before, settings)
+    if settings != existing:
+        before.stop()
+    if not before.started_at("etcd") and not before.started_at("apiserver"):
+        settings = replace(settings, etcd_ports=free_ports(3))
+    return LocalRunner(home, settings)
+
+
+def _check_port(before: Runner, settings: Settings) -> None:
+    if settings.api_port != before.settings.api_port or not before.started_at("apiserver"):
+        check_api_port(settings.api_port)
+
+
+def _left_on_docker(home: Home, settings: Settings) -> bool:
+    """`docker compose down --volumes` deletes a cluster and leaves its folder."""
+    runner = DockerRunner(home, settings, connect())
+    with engine_errors("look for the cluster"):
+        if runner.has_data():
+            return True
+        runner.destroy()  # An interrupted start may have left networks.
+        return False
+
+
+def _networks_of_others(home: Home) -> list[str]:
+    networks = []
+    for other in all_homes().values():
+        with suppress(Failure):
+            networks += [other.load().network] if other != home else []
+    return list(filter(None, networks))

@@ -1,0 +1,85 @@
+#!/bin/bash
+# A node's first process. It makes the container fit to run a Docker daemon, then keeps that daemon
+# and the kubelet (the arguments) running, each restarted without disturbing the other or any pod.
+set -eu
+
+readonly EARLY_SOCKET=/run/dockerd.sock
+readonly POD_STOP_SECONDS=5
+export DOCKER_HOST=unix://$EARLY_SOCKET
+export container=docker # Else the daemon tries to load AppArmor profiles into the host's kernel.
+
+main() {
+  prepare_mounts
+  prepare_cgroups
+  # It has no TCP port, which pods could reach, and no networking: the kubelet wires pods itself.
+  keep_running dockerd --host "$DOCKER_HOST" --live-restore --log-level=warn \
+    --bridge=none --iptables=false --ip6tables=false &
+  daemon=$!
+  DOCKER_HOST=unix:///var/run/docker.sock keep_running "$@" &
+  kubelet=$!
+  trap shut_down TERM INT
+  offer_socket &
+  wait $!
+  wait
+}
+
+prepare_mounts() {
+  if mountpoint -q /proc/sys; then umount /proc/sys; fi # Docker's read-only cover.
+  mount -o remount,rw /sys
+  mount --make-rshared /
+}
+
+prepare_cgroups() (
+  cd /sys/fs/cgroup
+  if [ ! -f cgroup.controllers ]; then
+    findmnt --types cgroup --noheadings --list --output TARGET | xargs -n1 mount -o remount,bind,rw
+    return
+  fi
+  # Version 2 hands controllers down only from a group with no process in it. An exec can join
+  # that group at any moment, so try until it holds.
+  mount -o remount,rw .
+  mkdir -p system
+  for _ in $(seq 100); do
+    for pid in $(<cgroup.procs); do echo "$pid" >system/cgroup.procs || true; done
+    sed 's/[^ ][^ ]*/+&/g' cgroup.controllers >cgroup.subtree_control && return
+    sleep 0.05
+  done 2>/dev/null
+  echo "node: cannot enable the cgroup controllers. Try 'wherry up --privileged'." >&2
+  return 1
+)
+
+# Run a program again whenever it ends, until we are told to stop. One that keeps failing is
+# retried more slowly.
+keep_running() {
+  local began pause=0
+  trap 'kill $! 2>/dev/null; wait; exit' TERM
+  while true; do
+    began=$SECONDS
+    "$@" &
+    wait $! || echo "node: '${*:1:3}' ended with status $?; starting it again" >&2
+    pause=$((SECONDS - began >= 10 ? 0 : pause < 5 ? pause + 1 : 5))
+    sleep $pause &
+    wait $!
+  done
+}
+
+# The kubelet waits for the usual socket. It appears only once the node's own image is there, so
+# that no pod ever tries to pull it.
+offer_socket() {
+  until [ -S $EARLY_SOCKET ] && docker version >/dev/null 2>&1; do sleep 0.05; done
+  docker image inspect wherry/hello:1 >/dev/null 2>&1 || bash "${BASH_SOURCE%/*}/hello.sh"
+  ln -sfn $EARLY_SOCKET /run/docker.sock
+}
+
+# The kubelet goes first, or it would restart the pods and report them as failed.
+shut_down() {
+  set +e
+  kill "$kubelet"
+  wait "$kubelet"
+  docker ps --quiet | xargs --no-run-if-empty docker stop --time $POD_STOP_SECONDS >/dev/null
+  kill "$daemon"
+  wait "$daemon"
+  exit 0
+}
+
+main "$@"

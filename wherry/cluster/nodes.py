@@ -1,0 +1,103 @@
+"""Changing one node of a cluster on Docker: adding, removing, killing and starting it."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from wherry.api.errors import Conflict, NotFound
+from wherry.api.kinds import NODES, PODS
+from wherry.api.objects import Key, key_of
+from wherry.client.blocking import BlockingClient
+from wherry.client.config import load_config
+from wherry.failure import Failure
+
+from .containers import DockerRunner
+from .credentials import issue_credentials, revoke_credentials
+from .engine import connect
+from .home import Home
+from .node_images import catch_up
+from .readiness import wait_until_usable
+from .runner import Report
+from .settings import next_node_name, with_node
+
+
+def add_node(home: Home, node: str | None, report: Report) -> str:
+    with home.locked():
+        before = docker_runner(home)
+        _check_running(before)
+        node = next_node_name(before.settings) if node is None else node
+        owed = {**before.settings.owed_images, node: before.settings.images}
+        nodes = with_node(before.settings, node)
+        settings = replace(before.settings, nodes=nodes, owed_images=owed)
+        runner = replace(before, settings=settings)
+        home.save(settings)
+        _start(runner, node, report)
+        return node
+
+
+def start_node(home: Home, node: str, report: Report) -> None:
+    with home.locked():
+        _start(docker_runner(home, node), node, report)
+
+
+def kill_node(home: Home, node: str) -> None:
+    docker_runner(home, node).kill(node)
+
+
+def remove_node(home: Home, node: str) -> None:
+    """With its data. The settings change last, so that an interrupted removal can be repeated."""
+    with home.locked():
+        runner = docker_runner(home, node)
+        _check_running(runner)
+        runner.stop_one(node)
+        runner.remove([node])
+        runner.remove_data(node)
+        _forget(home, node)
+        others = {name: host for name, host in runner.settings.nodes.items() if name != node}
+        settings = replace(runner.settings, nodes=others)
+        revoke_credentials(home, settings, node)
+        runner.deliver_credentials("apiserver")
+        home.save(settings)
+
+
+def docker_runner(home: Home, node: str | None = None) -> DockerRunner:
+    """Of a cluster that has real nodes, `node` among them."""
+    settings = home.load()
+    if not settings.docker:
+        raise Failure(
+            f"the cluster {home.name!r} runs without Docker, so its nodes are only simulated. "
+            "'wherry up --simulated N' changes their number."
+        )
+    if node is not None and node not in settings.nodes:
+        known = ", ".join(settings.nodes) or "none"
+        raise Failure(f"the cluster {home.name!r} has no real node {node!r}. It has: {known}")
+    return DockerRunner(home, settings, connect())
+
+
+def _start(runner: DockerRunner, node: str, report: Report) -> None:
+    if node not in runner.existing():
+        issue_credentials(runner.home, runner.settings)
+        runner.deliver_credentials("apiserver")
+    runner.start([node])
+    catch_up(runner, [node], report)
+    if _is_running(runner):
+        wait_until_usable(runner, [node], report)
+
+
+def _forget(home: Home, node: str) -> None:
+    """No kubelet is left to confirm that its pods have stopped, and we know that they have."""
+    with BlockingClient(load_config(home.kubeconfig)) as client:
+        with suppress(NotFound):
+            client.delete(NODES, Key("", node))
+        for pod in client.list(PODS, fields=f"spec.nodeName={node}").items:
+            with suppress(NotFound, Conflict):
+                client.delete(PODS, key_of(pod), uid=pod["metadata"]["uid"], grace_seconds=0)
+
+
+def _is_running(runner: DockerRunner) -> bool:
+    return all(map(runner.started_at, ["etcd", "apiserver"]))
+
+
+def _check_running(runner: DockerRunner) -> None:
+    if not _is_running(runner):
+        name = runner.settings.name
+        raise Failure(f"the cluster {name!r} is not running. Run 'wherry start --name {name}'.")
