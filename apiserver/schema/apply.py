@@ -35,6 +35,8 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 MAX_ANNOTATION_BYTES = 256 * 2**10
 MAX_CONFLICTS = 1000  # More are not listed.
 
+_METADATA: FieldSet = {"f:metadata": {}}  # Nobody owns it, and it is never pruned.
+
 
 def apply(
     schema: Schema,
@@ -47,13 +49,14 @@ def apply(
     """The object with `config` applied and its managed fields set. It has no defaults yet."""
     _check_envelope(config, writer)
     wanted = typed(schema, config, unknown)
-    own = writer.entry("Apply", stated_fields(schema, ownable(wanted)))
+    stated = difference(stated_fields(schema, ownable(wanted)), _METADATA)
+    own = writer.entry("Apply", stated)
     others, previous = split(entries_of(live) or _untracked(schema, live, writer), identity(own))
 
     before = blank(schema) if live is None else live
     after = merged(schema, before, wanted)
     if previous:
-        kept = union(owned_by([own, *others]), {"f:metadata": {}})
+        kept = union(owned_by([own, *others]), _METADATA)
         after = pruned(schema, after, previous["fieldsV1"], kept)
 
     changed, removed = changes(schema, before, after)

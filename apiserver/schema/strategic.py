@@ -99,10 +99,9 @@ def _merge_list(schema: Schema, current: list[Any], changes: list[Any]) -> list[
     for item in directives:
         if item[_PATCH] not in ("delete", "replace"):
             raise _unknown_directive(item[_PATCH])
-    deleted = {_identity(item, key) for item in directives if item[_PATCH] == "delete"}
     if any(item[_PATCH] == "replace" for item in directives):
         return plain
-    merged = [item for item in current if _held_identity(item, key) not in deleted]
+    merged = _survivors(current, changes, key)
     wanted, before = _ranks(plain, key), _ranks(merged, key, held=True)
     places = dict(before)
     merges: dict[Hashable, int] = {}
@@ -119,6 +118,12 @@ def _merge_list(schema: Schema, current: list[Any], changes: list[Any]) -> list[
     return _ordered(merged, wanted, before, key)
 
 
+def _survivors(current: list[Any], changes: list[Any], key: str | None) -> list[Any]:
+    directives = filter(_is_directive, changes)
+    deleted = {_identity(item, key) for item in directives if item[_PATCH] == "delete"}
+    return [item for item in current if _held_identity(item, key) not in deleted]
+
+
 def _merge_in_order(schema: Schema, target: Json, patch: Json, name: str, order: Any) -> None:
     current, changes, key = target.get(name), patch.pop(name, []), schema.merge_key
     if type(order) is not list or type(changes) is not list or type(current or []) is not list:
@@ -132,13 +137,12 @@ def _merge_in_order(schema: Schema, target: Json, patch: Json, name: str, order:
         if changes:
             target[name] = _ordered(_as_new(changes), wanted, {}, key)
         return
-    before = _ranks(current, key, held=True)
+    before = _ranks(survivors := _survivors(current, changes, key), key, held=True)
     merged = _merge_list(schema, current, changes) if changes else current
     # Kubernetes puts new items in the room that deleted ones leave at the end of the old list,
     # and so orders them as if they had been there.
     added = [item for item in merged if _held_identity(item, key) not in before]
-    room = len(current) + len(added) - len(merged) if key else 0
-    for place, item in enumerate(added[: max(room, 0)], len(current)):
+    for place, item in enumerate(added[: len(current) - len(survivors)], len(current)):
         before.setdefault(_held_identity(item, key), place)
     target[name] = _ordered(merged, wanted, before, key)
 
