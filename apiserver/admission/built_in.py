@@ -1,0 +1,17 @@
+"""The admission steps that are always on, in the order in which they run."""
+
+from .namespaces import keep_system_namespaces, need_live_namespace
+from .priority import resolve_priority
+from .service_accounts import use_service_account
+from .step import Step
+from .taints import taint_new_node, tolerate_brief_outages
+
+# The namespace comes first: where it is missing, all else that a write needs is missing too.
+MUTATING: list[Step] = [
+    need_live_namespace,
+    use_service_account,
+    taint_new_node,
+    resolve_priority,
+    tolerate_brief_outages,
+]
+VALIDATING: list[Step] = [keep_system_namespaces]

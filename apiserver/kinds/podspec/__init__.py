@@ -1,0 +1,1 @@
+"""A pod's spec, wherever it appears. A kind with a pod template needs only `template.py`."""

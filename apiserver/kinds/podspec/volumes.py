@@ -1,0 +1,114 @@
+"""Validation of a pod's volumes. Each has a name of its own and exactly one source."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from wherry.api.objects import Object
+
+from ...field_errors import FieldError, duplicate, invalid, not_allowed, required
+from ..checks import NEEDED, Check, Needed, between, each, fields, is_dns_label, one_of, present
+from .claim_template import check_claim_template
+from .environment import check_file_field_ref, check_resource_ref
+from .foreign_volumes import FOREIGN_SOURCES
+from .paths import is_file_path, no_backsteps
+
+_is_mode = between(0, 0o777, "must be a number between 0 and 0777 (octal), both inclusive")
+
+
+def check_volumes(volumes: Sequence[Object], at: str) -> Iterator[FieldError]:
+    names = set()
+    for index, volume in enumerate(volumes):
+        here, name = f"{at}[{index}]", volume["name"]
+        sources = [field for field in volume if field != "name"]
+        if not sources:
+            yield required(here, "must specify a volume type")
+        else:
+            first, *others = present(volume, _SOURCES) if len(sources) > 1 else sources
+            yield from _SOURCES[first](volume[first], f"{here}.{first}")
+            for other in others:
+                yield not_allowed(f"{here}.{other}", "may not specify more than 1 volume type")
+        yield from is_dns_label(name, f"{here}.name") if name else [required(f"{here}.name")]
+        if name and name in names:
+            yield duplicate(f"{here}.name", name)
+        names.add(name)
+
+
+def _empty_dir(source: Object, at: str) -> Iterator[FieldError]:
+    if source.get("sizeLimit", "").startswith("-"):
+        yield not_allowed(f"{at}.sizeLimit", "SizeLimit field must be a valid resource quantity")
+
+
+def _downward_files(files: Sequence[Object], at: str) -> Iterator[FieldError]:
+    """Kubernetes names these by the volume's path alone."""
+    at = at.removesuffix(".items")
+    for file in files:
+        yield from _check_file(file, at)
+        if "fieldRef" in file:
+            yield from check_file_field_ref(file["fieldRef"], f"{at}.fieldRef")
+            if "resourceFieldRef" in file:
+                why = "fieldRef and resourceFieldRef can not be specified simultaneously"
+                yield invalid(at, "resource", why)
+        elif "resourceFieldRef" not in file:
+            yield required(at, "one of fieldRef and resourceFieldRef is required")
+        elif "containerName" in file["resourceFieldRef"]:
+            yield from check_resource_ref(file["resourceFieldRef"], f"{at}.resourceFieldRef")
+        else:
+            yield required(f"{at}.resourceFieldRef.containerName")
+
+
+def _projected(source: Object, at: str) -> Iterator[FieldError]:
+    yield from _is_mode(source["defaultMode"], f"{at}.defaultMode")
+    paths = set()
+    for index, projection in enumerate(source.get("sources") or ()):
+        here = f"{at}.sources[{index}]"
+        yield from _check_projection(projection, here)
+        for field, part in projection.items():
+            if field == "serviceAccountToken" and not part["path"]:
+                yield required(f"{at}.path")
+            for item in part.get("items", ()):
+                if item["path"] and item["path"] in paths:
+                    shown = item["path"] if field == "downwardAPI" else part.get("name", "")
+                    yield invalid(at, shown, "conflicting duplicate paths")
+                paths.add(item["path"])
+        if len(projection) > 1:
+            yield not_allowed(here, "may not specify more than 1 volume type per source")
+
+
+def _token(source: Object, at: str) -> Iterator[FieldError]:
+    seconds = source["expirationSeconds"]
+    if not 600 <= seconds <= 2**32:
+        bound = "less than 10 minutes" if seconds < 600 else "larger than 2^32 seconds"
+        yield invalid(f"{at}.expirationSeconds", seconds, f"may not specify a duration {bound}")
+    yield from is_file_path(source["path"], f"{at}.path")
+
+
+_check_file = fields(path=Needed(is_file_path), mode=_is_mode)
+_keyed_files = each(fields(key=NEEDED, path=Needed(is_file_path), mode=_is_mode))
+_check_projection = fields(
+    secret=fields(name=NEEDED, items=_keyed_files),
+    configMap=fields(name=NEEDED, items=_keyed_files),
+    downwardAPI=fields(items=_downward_files),
+    serviceAccountToken=_token,
+)
+_HOST_PATH_TYPES = (
+    *("", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate"),
+    *("File", "FileOrCreate", "Socket"),
+)
+_OWN_SOURCES: Mapping[str, Check] = {
+    "emptyDir": _empty_dir,
+    "hostPath": fields(path=Needed(no_backsteps), type=one_of(*_HOST_PATH_TYPES)),
+    "secret": fields(secretName=NEEDED, defaultMode=_is_mode, items=_keyed_files),
+    "persistentVolumeClaim": fields(claimName=NEEDED),
+    "downwardAPI": fields(defaultMode=_is_mode, items=_downward_files),
+    "configMap": fields(name=NEEDED, defaultMode=_is_mode, items=_keyed_files),
+    "projected": _projected,
+    "ephemeral": fields(volumeClaimTemplate=Needed(check_claim_template)),
+}
+# Of two sources in one volume, the later in this order is the one at fault.
+_ORDER = (
+    *("emptyDir", "hostPath", "gitRepo", "gcePersistentDisk", "awsElasticBlockStore", "secret"),
+    *("nfs", "iscsi", "glusterfs", "flocker", "persistentVolumeClaim", "rbd", "cinder", "cephfs"),
+    *("quobyte", "downwardAPI", "fc", "flexVolume", "configMap", "azureFile", "vsphereVolume"),
+    *("photonPersistentDisk", "portworxVolume", "azureDisk", "storageos", "projected", "scaleIO"),
+    *("csi", "ephemeral"),
+)
+_SOURCES = {name: _OWN_SOURCES.get(name) or FOREIGN_SOURCES[name] for name in _ORDER}
