@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
+from stat import S_ISREG
 from urllib.parse import quote, urlencode
 
 from wherry.api.objects import Json, encode
@@ -60,7 +61,8 @@ class AuditLog:
         file = self._open()
         status = os.fstat(file)
         size = status.st_size
-        if not status.st_nlink or (size and size + len(line) > self._most_file_bytes):
+        is_full = size and size + len(line) > self._most_file_bytes
+        if S_ISREG(status.st_mode) and (is_full or not status.st_nlink):
             self._rotate()
             file, size = self._open(), 0
         if os.write(file, line) < len(line):
@@ -71,13 +73,16 @@ class AuditLog:
         if self._file is None:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            if self._path.is_file():  # It may have been there already, or be /dev/stdout.
-                os.fchmod(self._file, 0o600)
+            if self._path.is_file() and not self._path.is_symlink():  # Not /dev/stdout.
+                with suppress(PermissionError):  # Another's file is theirs to protect.
+                    os.fchmod(self._file, 0o600)
+                    # In a container we are root, but the folder is that of the log's reader.
+                    os.fchown(self._file, self._path.parent.stat().st_uid, -1)
         return self._file
 
     def _rotate(self) -> None:
         self.close()
-        if not self._path.exists():  # Somebody deleted it.
+        if not self._path.exists() or self._path.is_symlink():  # Deleted, or not ours to move.
             return
         names = [self._path, *(Path(f"{self._path}.{n + 1}") for n in range(OLD_FILES))]
         for newer, older in reversed(list(pairwise(names))):
@@ -105,7 +110,7 @@ def event(
         "apiVersion": "audit.k8s.io/v1",
         "level": "Metadata",
         "auditID": str(uuid.uuid4()),
-        "stage": "ResponseComplete",
+        "stage": "ResponseStarted" if (target.verb, code) == ("watch", 200) else "ResponseComplete",
         "requestURI": _cut(quote(target.path, safe="/:", errors="replace") + query),
         "verb": target.verb,
         "user": user_info(caller),

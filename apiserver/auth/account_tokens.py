@@ -116,7 +116,12 @@ class AccountTokens:
                 self._key.public_key(),
                 [ALGORITHM],
                 # `verify` and its caller check these at every use.
-                dict.fromkeys(["verify_aud", "verify_exp", "verify_nbf", "verify_iat"], False),
+                {
+                    "verify_aud": False,
+                    "verify_exp": False,
+                    "verify_nbf": False,
+                    "verify_iat": False,
+                },
                 issuer=ISSUER,
             )
             signed = _interpret(claims)

@@ -5,10 +5,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from wherry.api.kinds import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES, Kind
-from wherry.api.names import dns_subdomain, label_value, path_segment, qualified_name
+from wherry.api.names import dns_subdomain, path_segment
 from wherry.api.objects import Json, Object, clone, dig
 
-from ..field_errors import FieldError, invalid, not_allowed, not_supported, required
+from ..field_errors import FieldError, invalid, not_supported, required
+from ..kinds.metadata import check_selector
 from ..resource import AGE, NAME, Column, Resource
 from ..settings import Settings
 
@@ -55,7 +56,7 @@ def _validate_role(kind: Kind[Object], role: Object, _: Object | None) -> Iterat
             why = "at least one clusterRoleSelector required if aggregationRule is non-nil"
             yield required(field, why)
         for index, selector in enumerate(selectors):
-            yield from _validate_selector(f"{field}[{index}]", selector)
+            yield from check_selector(selector, f"{field}[{index}]")
 
 
 def _validate_rule(field: str, rule: Object, namespaced: bool) -> Iterator[FieldError]:
@@ -73,24 +74,6 @@ def _validate_rule(field: str, rule: Object, namespaced: bool) -> Iterator[Field
         yield required(f"{field}.apiGroups", "resource rules must supply at least one api group")
     if not rule.get("resources"):
         yield required(f"{field}.resources", "resource rules must supply at least one resource")
-
-
-def _validate_selector(field: str, selector: Object) -> Iterator[FieldError]:
-    for key, value in (selector.get("matchLabels") or {}).items():
-        yield from (invalid(f"{field}.matchLabels", key, why) for why in qualified_name(key))
-        yield from (invalid(f"{field}.matchLabels", value, why) for why in label_value(value))
-    for index, term in enumerate(selector.get("matchExpressions") or ()):
-        place, key = f"{field}.matchExpressions[{index}]", term.get("key") or ""
-        operator = term.get("operator") or ""
-        if operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
-            yield invalid(f"{place}.operator", operator, "not a valid selector operator")
-        elif operator in ("In", "NotIn") and not term.get("values"):
-            why = "must be specified when `operator` is 'In' or 'NotIn'"
-            yield required(f"{place}.values", why)
-        elif operator in ("Exists", "DoesNotExist") and term.get("values"):
-            why = "may not be specified when `operator` is 'Exists' or 'DoesNotExist'"
-            yield not_allowed(f"{place}.values", why)
-        yield from (invalid(f"{place}.key", key, why) for why in qualified_name(key))
 
 
 def _default_binding(binding: Json) -> None:

@@ -1,0 +1,116 @@
+"""Roles, bindings and callers, and a store in memory for the gate to read."""
+
+import httpx
+
+from wherry.api import kinds
+from wherry.api.objects import key_of
+from wherry.api.selectors import EVERYTHING
+
+RBAC = "rbac.authorization.k8s.io"
+
+
+def thing(kind, name, namespace="", labels=None, **fields):
+    metadata = {"name": name, "namespace": namespace, "labels": labels}
+    metadata = {key: value for key, value in metadata.items() if value}
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **fields}
+
+
+def rule(verbs, resources, group="", names=""):
+    named = {"resourceNames": names.split()} if names else {}
+    return {"verbs": verbs.split(), "apiGroups": [group], "resources": resources.split(), **named}
+
+
+def role(name, *rules, namespace="", **fields):
+    kind = kinds.ROLES if namespace else kinds.CLUSTER_ROLES
+    return thing(kind, name, namespace, rules=list(rules), **fields)
+
+
+def binding(name, to, namespace="", subject="User", of="ClusterRole"):
+    kind = kinds.ROLE_BINDINGS if namespace else kinds.CLUSTER_ROLE_BINDINGS
+    reference = {"apiGroup": RBAC, "kind": of, "name": name}
+    subjects = [{"kind": subject, "name": to}]
+    return thing(kind, f"{name}-{to}", namespace, roleRef=reference, subjects=subjects)
+
+
+def pod(name, namespace, node="", **spec):
+    containers = [{"name": "main", "image": "wherry/hello:1"}]
+    placed = {"nodeName": node} if node else {}
+    return thing(kinds.PODS, name, namespace, spec={"containers": containers, **placed, **spec})
+
+
+def kind_of(thing):
+    return next(k for k in vars(kinds).values() if getattr(k, "name", None) == thing["kind"])
+
+
+class Caller:
+    """Speaks plain HTTP, since these tests are about codes and messages."""
+
+    def __init__(self, config):
+        self.http = httpx.Client(
+            base_url=config.server, verify=config.tls(), headers=config.credentials(), timeout=20
+        )
+
+    def send(self, method, path, body=None, headers=()):
+        style = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = [("content-type", style), *headers]
+        return self.http.request(method, path, json=body, headers=headers)
+
+    def code(self, method, path, body=None, headers=()):
+        return self.send(method, path, body, headers).status_code
+
+    def post(self, thing):
+        kind, namespace = kind_of(thing), thing["metadata"].get("namespace")
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return self.send("POST", f"{kind.root}{scope}/{kind.plural}", thing)
+
+    def create(self, thing):
+        reply = self.post(thing)
+        assert reply.status_code == 201, reply.text
+        return reply.json()
+
+    def review(self, kind, **spec):
+        return self.create(thing(kind, "", **({"spec": spec} if spec else {})))["status"]
+
+
+class MemoryStore:
+    """With `lagging`, a write reaches the cache only at the next `sync`."""
+
+    def __init__(self, *things):
+        self.objects, self.revisions, self.pending, self.syncs = {}, {}, [], 0
+        self.put(*things)
+
+    def put(self, *things, lagging=False):
+        for each in things:
+            if lagging:
+                self.pending.append(each)
+            else:
+                self.objects[each["kind"], key_of(each)] = each
+                self.revisions[each["kind"]] = self.revisions.get(each["kind"], 0) + 1
+
+    def remove(self, thing):
+        self.put(thing)
+        del self.objects[thing["kind"], key_of(thing)]
+
+    def changed_at(self, kind):
+        return self.revisions.get(kind.name, 0)
+
+    def peek(self, kind, key):
+        return self.objects.get((kind.name, key))
+
+    def peek_all(self, kind, namespace="", fields=EVERYTHING):
+        return [
+            each
+            for (name, key), each in self.objects.items()
+            if name == kind.name
+            and namespace in ("", key.namespace)
+            and fields.matches({"spec.nodeName": each.get("spec", {}).get("nodeName", "")})
+        ]
+
+    async def sync(self):
+        self.syncs += 1
+        self.put(*self.pending)
+        self.pending = []
+
+    async def get(self, kind, key):
+        await self.sync()
+        return self.peek(kind, key)
