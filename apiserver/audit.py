@@ -122,7 +122,7 @@ def event(
         "requestReceivedTimestamp": format_micro_time(received),
         "stageTimestamp": format_micro_time(ended),
     }
-    return {name: value for name, value in fields.items() if value}
+    return {name: value for name, value in fields.items() if value or name == "user"}
 
 
 def _cut(text: str) -> str:

@@ -1,10 +1,15 @@
 """Roles, bindings and callers, and a store in memory for the gate to read."""
 
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
 import httpx
 
 from wherry.api import kinds
 from wherry.api.objects import key_of
 from wherry.api.selectors import EVERYTHING
+from wherry.client.config import load_config
+from wherry.testing.namespaces import scratch_namespace
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -114,3 +119,44 @@ class MemoryStore:
     async def get(self, kind, key):
         await self.sync()
         return self.peek(kind, key)
+
+
+class Access:
+    """An admin who works in one namespace, and makes other callers."""
+
+    def __init__(self, cluster, namespace):
+        self.cluster, self.namespace, self._callers = cluster, namespace, []
+        self.core = f"/api/v1/namespaces/{namespace}"
+        self.admin = self.caller(cluster.config)
+
+    def caller(self, config=None, **credentials):
+        config = config or replace(self.cluster.config, **{"token": None, **credentials})
+        self._callers.append(Caller(config))
+        return self._callers[-1]
+
+    def component(self, name):
+        return self.caller(load_config(self.cluster.credentials(name) / "kubeconfig"))
+
+    def account(self, name, *rules):
+        """A new service account that holds these rules in the namespace."""
+        self.admin.create(thing(kinds.SERVICE_ACCOUNTS, name, self.namespace))
+        self.admin.create(role(name, *rules, namespace=self.namespace))
+        self.admin.create(binding(name, name, self.namespace, "ServiceAccount", "Role"))
+        return self.caller(token=self.token(name).json()["status"]["token"])
+
+    def token(self, account, asker=None, **spec):
+        path = f"{self.core}/serviceaccounts/{account}/token"
+        return (asker or self.admin).send("POST", path, {"spec": spec})
+
+    def close(self):
+        for each in self._callers:
+            each.http.close()
+
+
+@contextmanager
+def access_to(cluster):
+    with (
+        scratch_namespace(cluster.client) as namespace,
+        closing(Access(cluster, namespace)) as made,
+    ):
+        yield made
