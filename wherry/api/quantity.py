@@ -41,7 +41,20 @@ def milli(text: str) -> int:
 @lru_cache(maxsize=4096)
 def canonical(text: str) -> str:
     """The form in which the API returns it: `0.5` is `500m`, and `1.5Gi` is `1536Mi`."""
-    return format_quantity(*_parse(text))
+    value, style = _parse(text)
+    return text.strip() if _stays_as_written(text.strip()) else format_quantity(value, style)
+
+
+def _stays_as_written(text: str) -> bool:
+    """Kubernetes keeps the text of a small number that looks canonical at a glance: `1.125`."""
+    _, integer, fraction, suffix = _SHAPE.findall(text)[0]
+    digits = (integer.lstrip("0") or "0") + fraction
+    if suffix and suffix in _BINARY:
+        is_small = len(digits) + 3 * _BINARY.index(suffix) < 15
+        return is_small and not fraction and int(digits) % 8 != 0
+    scale = (_DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:])) - len(fraction)
+    is_small = len(digits) <= 18 and scale >= -9
+    return is_small and scale % 3 == 0 and digits[0] != "0" and not digits.endswith("000")
 
 
 def format_quantity(value: Fraction | int, style: Style = "decimal") -> str:

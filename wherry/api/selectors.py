@@ -154,7 +154,8 @@ def parse_fields(text: str) -> Selector:
         if not (term := _FIELD_TERM.fullmatch(written)):
             raise ValueError(f"invalid selector: '{text}'; can't understand '{written}'")
         value = re.sub(r"\\(.)", r"\1", term[3])
-        requirements.append(Requirement(term[1], _OPERATORS[term[2]], frozenset([value])))
+        if term[1] or value:  # Kubernetes passes over a bare `=`.
+            requirements.append(Requirement(term[1], _OPERATORS[term[2]], frozenset([value])))
     return Selector(tuple(requirements))
 
 
