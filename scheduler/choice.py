@@ -35,7 +35,7 @@ SCORES: list[tuple[int, Score]] = [  # With Kubernetes' weights.
     (1, scores.least_allocated),
 ]
 
-SMALL_CLUSTER, SMALL_SAMPLE = 100, 30
+SMALL_CLUSTER, SMALL_SAMPLE = 100, 16
 
 
 @dataclass(frozen=True)

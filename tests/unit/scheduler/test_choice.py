@@ -288,7 +288,7 @@ def test_a_soft_taint_is_avoided_but_never_blocks():
 
 def test_a_large_cluster_is_sampled_yet_its_one_fitting_node_is_found():
     cluster = cluster_of([a_node(f"n{index}") for index in range(500)])
-    assert choose(PodView.of(a_pod()), cluster).examined == 30
+    assert choose(PodView.of(a_pod()), cluster).examined == 16
     assert choose(PodView.of(a_pod(affinity=preferring("n9"))), cluster).examined == 230
     assert choose(PodView.of(a_pod(affinity=named("n400"))), cluster) == Chosen("n400", 1)
     assert choose(PodView.of(a_pod(nodeSelector={HOST: "n7"})), cluster, 8).node == "n7"
