@@ -1,5 +1,5 @@
 # The one image that every container of a cluster runs. What changes least comes first, so that
-# new code rebuilds only the last two steps.
+# new code rebuilds only the last stage.
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE} AS system
@@ -22,9 +22,12 @@ RUN cat /etc/ssl/certs/ca-certificates.crt /tmp/pip/*.crt > /tmp/trusted.pem 2>/
       --cert /tmp/trusted.pem --requirement /tmp/pip/requirements.txt \
  && echo /opt/wherry > "$(ls -d /opt/venv/lib/python3*/site-packages)/wherry.pth"
 
-FROM system
+FROM system AS runtime
 COPY --from=libraries /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
+
+# For Compose and `docker build`. `wherry up` adds the same from the installed package.
+FROM runtime
 # In a checkout the components lie beside the package. They belong inside it.
 COPY . /opt/wherry
 RUN cd /opt/wherry \

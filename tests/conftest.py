@@ -7,6 +7,7 @@ With STRICT=1 that is an error instead.
 import functools
 import os
 import shutil
+import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -83,8 +84,6 @@ def find(need):
         except Failure:
             return None
     if need == "compose":
-        import subprocess
-
         for words in ["docker", "compose"], ["docker-compose"]:
             if shutil.which(words[0]):
                 answer = subprocess.run([*words, "version"], capture_output=True)
@@ -107,6 +106,15 @@ def pytest_collection_modifyitems(config, items):
         raise pytest.UsageError("\n".join(["STRICT=1, and tests cannot run:", *lines(left_out)]))
     config.hook.pytest_deselected(items=dropped)
     items[:] = kept
+
+
+def pytest_collection_finish(session):
+    """The image's first build takes minutes, which no one test's time limit should have to hold."""
+    wanted = any("docker_engine" in item.fixturenames for item in session.items)
+    if wanted and not session.config.option.collectonly:
+        from wherry.cluster.image import ensure_image
+
+        ensure_image(find("docker_engine"), print)
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -68,7 +68,7 @@ def _pulled(client: DockerClient, name: str) -> bool:
 
 def _bootstrap(client: DockerClient, report: Report) -> None:
     _ensure_debootstrap(report)
-    mirror = debian_mirror(_apt_sources())
+    mirror = debian_mirror(apt_sources())
     # Not under /tmp, which is often mounted without devices, and debootstrap needs them.
     with tempfile.TemporaryDirectory(prefix="wherry-base-", dir="/var/tmp") as folder:
         root, packed = Path(folder, "root"), Path(folder, "root.tar")
@@ -100,7 +100,7 @@ def _ensure_debootstrap(report: Report) -> None:
         )
 
 
-def _apt_sources() -> str:
+def apt_sources() -> str:
     apt = Path("/etc/apt")
     files = [*apt.glob("sources.list"), *apt.glob("sources.list.d/debian.*")]
     return "\n".join(path.read_text() for path in files)

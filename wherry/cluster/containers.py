@@ -16,7 +16,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from docker import DockerClient
-from docker.errors import NotFound
+from docker.errors import DockerException, NotFound
 from docker.types import IPAMConfig, IPAMPool
 
 from wherry.api.objects import Json
@@ -128,14 +128,24 @@ class DockerRunner:
             for network in api.networks(filters=self._ours()):
                 api.remove_network(network["Id"])
 
-    def deliver_credentials(self, component: str) -> None:
+    def update_tokens(self) -> None:
+        """By a rename, so that no request meets half a list. A stopped server gets it at start."""
+        if not self.started_at("apiserver"):
+            return
+        tokens = (self.home.credentials("apiserver") / "tokens.csv").read_bytes()
+        with engine_errors("give the API server its tokens"):
+            self._deliver("apiserver", {"tokens.new": tokens})
+            server = self.client.containers.get(container_name(self.settings, "apiserver"))
+            rename = ["mv", "tokens.new", "tokens.csv"]
+            status, output = server.exec_run(rename, user="0", workdir=layout.PLACES.credentials)
+            if status:
+                raise DockerException(output)
+
+    def _deliver(self, component: str, files: dict[str, bytes]) -> None:
         """Into its volume. Unlike a mount from the host, this also suits a remote engine."""
-        name = container_name(self.settings, component)
-        folder = self.home.credentials(component)
-        with engine_errors(f"give {name} its credentials"):
-            files = {path.name: path.read_bytes() for path in folder.iterdir()}
-            packed = archive(files, 0o600, time.time(), self._container(component).user)
-            self.client.api.put_archive(name, layout.PLACES.credentials, packed)
+        wanted = self._container(component)
+        packed = archive(files, 0o600, time.time(), wanted.user)
+        self.client.api.put_archive(wanted.name, layout.PLACES.credentials, packed)
 
     def _start(self, component: str, found: Json | None) -> None:
         wanted = self._container(component)
@@ -148,7 +158,8 @@ class DockerRunner:
                 self.client.api.remove_container(wanted.name, v=True)
             if not found or found["State"] == "created":
                 self._create(component, wanted)
-            self.deliver_credentials(component)
+            credentials = self.home.credentials(component).iterdir()
+            self._deliver(component, {path.name: path.read_bytes() for path in credentials})
             self.client.api.start(wanted.name)
 
     def _create(self, component: str, wanted: Container) -> None:

@@ -7,6 +7,7 @@ import hashlib
 import importlib
 import io
 import os
+import re
 import subprocess
 import sys
 import time
@@ -22,10 +23,13 @@ from wherry.failure import Failure
 
 from .archives import archive
 from .base_image import ensure_base, has_image
+from .code_layer import add_code
 from .engine import engine_errors
 from .runner import LOG_LINES, Report
 
 REPOSITORY = "wherry"
+RUNTIME_REPOSITORY = "wherry-runtime"  # All but our own code.
+RECIPE = ("wherry/cluster/Dockerfile", "wherry/cluster/requirements.txt")
 COMPONENTS = ("apiserver", "cli", "cloud", "controllers", "kubelet", "scheduler")
 KEEP_SECONDS = 24 * 3600
 PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host")
@@ -33,19 +37,22 @@ PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 SLOW_STEPS = {
     "apt-get install": "Installing Debian's packages: about a minute, once",
     "requirements.txt &&": "Installing Python libraries: about half a minute, once",
-    "compileall": "Adding Wherry's code",
 }
 
 
 def ensure_image(client: DockerClient, report: Report) -> str:
     """Its name. It is also tagged `latest`, which docker-compose.yml runs."""
     files = sources()
-    name = f"{REPOSITORY}:{hashlib.sha256(archive(files, 0o644)).hexdigest()[:12]}"
+    recipe = {path: files[path] for path in RECIPE}
+    name, runtime = _named(REPOSITORY, files), _named(RUNTIME_REPOSITORY, recipe)
     with engine_errors("build the image"):
         if not has_image(client, name):
             report(f"Building the image {name}")
-            _build(client, name, files, report)
-            _remove_old_images(client, keep=name)
+            if not has_image(client, runtime):
+                _build_runtime(client, runtime, recipe, report)
+            add_code(client, runtime, files, name)
+            for each in name, runtime:
+                _remove_older_than(client, each)
         client.api.tag(name, REPOSITORY, "latest")
     return name
 
@@ -72,7 +79,14 @@ def pip_settings(listing: str, environment: Mapping[str, str]) -> dict[str, str]
     return settings
 
 
-def _build(client: DockerClient, name: str, files: dict[str, bytes], report: Report) -> None:
+def _named(repository: str, files: dict[str, bytes]) -> str:
+    digest = hashlib.sha256(repr(sorted(files.items())).encode())
+    return f"{repository}:{digest.hexdigest()[:12]}"
+
+
+def _build_runtime(
+    client: DockerClient, name: str, files: dict[str, bytes], report: Report
+) -> None:
     listing = subprocess.run(
         [sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True, check=False
     )
@@ -84,7 +98,8 @@ def _build(client: DockerClient, name: str, files: dict[str, bytes], report: Rep
     output = client.api.build(
         fileobj=io.BytesIO(archive({**files, "host-ca.crt": authorities}, 0o644)),
         custom_context=True,
-        dockerfile="wherry/cluster/Dockerfile",
+        dockerfile=RECIPE[0],
+        target="runtime",
         tag=name,
         buildargs={**arguments, "BASE": ensure_base(client, report)},
         network_mode="host",  # Whatever lets the host reach its mirrors lets the build too.
@@ -117,12 +132,13 @@ def _host_authorities(pips_choice: str | None) -> bytes:
     return next((each.read_bytes() for each in bundles if each.is_file()), b"")
 
 
-def _remove_old_images(client: DockerClient, keep: str) -> None:
+def _remove_older_than(client: DockerClient, keep: str) -> None:
     """Docker refuses for one that a container uses. A young one may be about to get its first."""
-    for image in client.api.images(REPOSITORY):
+    repository = keep.partition(":")[0]
+    for image in client.api.images(repository):
         if image["Created"] < time.time() - KEEP_SECONDS:
             for tag in image.get("RepoTags") or ():
-                if tag.startswith(f"{REPOSITORY}:") and tag != keep and len(tag) == len(keep):
+                if tag != keep and re.fullmatch(repository + ":[0-9a-f]{12}", tag):
                     with suppress(APIError):
                         client.api.remove_image(tag)
 

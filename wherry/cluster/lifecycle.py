@@ -88,6 +88,8 @@ def _start(runner: Runner, report: Report) -> None:
         home.audit_log.parent.mkdir(mode=0o700, exist_ok=True)
         home.audit_log.touch(mode=0o600)
     report(f"Starting {', '.join(components(settings))}")
+    if isinstance(runner, DockerRunner):
+        runner.update_tokens()  # An interrupted `node add` may not have got so far.
     runner.start(components(settings))
     if isinstance(runner, DockerRunner):
         catch_up(runner, list(settings.nodes), report)

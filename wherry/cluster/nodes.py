@@ -55,7 +55,7 @@ def remove_node(home: Home, node: str) -> None:
         others = {name: host for name, host in runner.settings.nodes.items() if name != node}
         settings = replace(runner.settings, nodes=others)
         revoke_credentials(home, settings, node)
-        runner.deliver_credentials("apiserver")
+        runner.update_tokens()
         home.save(settings)
 
 
@@ -76,7 +76,7 @@ def docker_runner(home: Home, node: str | None = None) -> DockerRunner:
 def _start(runner: DockerRunner, node: str, report: Report) -> None:
     if node not in runner.existing():
         issue_credentials(runner.home, runner.settings)
-        runner.deliver_credentials("apiserver")
+        runner.update_tokens()
     runner.start([node])
     catch_up(runner, [node], report)
     if _is_running(runner):
