@@ -24,7 +24,7 @@ def rule(pattern: str, limit: int, wording: str, *examples: str) -> NameRule:
     return check
 
 
-dns_label = rule(
+_label = rule(
     _LABEL,
     63,
     f"a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', "
@@ -66,9 +66,19 @@ _name_part = rule(
 )
 
 
+def dns_label(text: str) -> list[str]:
+    problems = _label(text)
+    if "." in text and re.fullmatch(_SUBDOMAIN, text):
+        problems[-1] = "must not contain dots"
+    return problems
+
+
 def qualified_name(text: str) -> list[str]:
     """A name with an optional prefix, such as `example.com/team`: the key of a label."""
     prefix, slash, name = text.rpartition("/")
+    if "/" in prefix:
+        suffix = "with an optional DNS subdomain prefix and '/' (e.g. 'example.com/MyName')"
+        return [f"a qualified name {_name_part('/')[0]} {suffix}"]
     problems = []
     if slash:
         found = dns_subdomain(prefix) if prefix else ["must be non-empty"]
