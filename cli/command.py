@@ -6,7 +6,7 @@ share are declared once: `def scale(connection: Connection, selection: Selection
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, TypeVar
 
 import typer
@@ -39,13 +39,15 @@ def group(name: str | None, function: Callable[..., None], **settings: Any) -> t
     return app
 
 
-def respelt(arguments: Sequence[str], parameters: Sequence[Any]) -> Iterator[str]:
+def respelt(
+    arguments: Sequence[str], parameters: Sequence[Any], verbs: Container[str] = ()
+) -> Iterator[str]:
     """kubectl's spellings (`-o=wide`, `--wait=false`, a bare `--dry-run`) as typer's."""
     options = {name: each for each in parameters for name in each.opts if name.startswith("-")}
     remaining = iter(arguments)
     for argument in remaining:
         name, equals, value = argument.partition("=")
-        if argument == "--":
+        if argument == "--" or argument in verbs:  # The rest is not ours to read.
             yield from (argument, *remaining)
         elif (option := options.get(name)) is None:
             yield argument
@@ -68,7 +70,7 @@ class _Command(TyperCommand):
 
 class _Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, list(respelt(args, self.params)))
+        return super().parse_args(ctx, list(respelt(args, self.params, self.commands)))
 
 
 def _with_flags(function: Callable[..., None]) -> Callable[..., None]:

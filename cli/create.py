@@ -138,7 +138,7 @@ def tls(
       wherry create secret tls web --cert=web.crt --key=web.key
     """
     entries = {"tls.crt": read_file(cert), "tls.key": read_file(key)}
-    _check_pair(*entries.values(), names=f"{cert} and {key}")
+    _check_pair(entries["tls.crt"], entries["tls.key"], f"{cert} and {key}")
     _submit(connection, writing, SECRETS, name, _secret_content("kubernetes.io/tls", entries))
 
 

@@ -101,7 +101,8 @@ def spread(spec: Object) -> Lines:
 def _phase(thing: Object) -> Lines:
     metadata, phase = thing["metadata"], dig(thing, "status.phase", "")
     if "deletionTimestamp" in metadata and phase not in ("Succeeded", "Failed"):
-        yield f"Status:\tTerminating (lasts {times.age(metadata['deletionTimestamp'], times.now())})"
+        lasted = times.age(metadata["deletionTimestamp"], times.now())
+        yield f"Status:\tTerminating (lasts {lasted})"
         yield f"Termination Grace Period:\t{metadata.get('deletionGracePeriodSeconds', 0)}s"
     else:
         yield f"Status:\t{phase}"
@@ -114,7 +115,8 @@ def _statuses(title: str, thing: Object, types: list[str]) -> Lines:
 
 
 def _volume(volume: Object) -> Lines:
-    field, source = next(((k, v) for k, v in volume.items() if k != "name"), ("emptyDir", {}))
+    field = next((key for key in volume if key != "name"), "emptyDir")
+    source: Object = volume.get(field, {})
     title, details = _VOLUMES.get(field, (field, {key: (key, "") for key in source}))
     yield f"Type:\t{title}"
     for label, (key, absent) in details.items():

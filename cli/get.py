@@ -1,4 +1,4 @@
-"""`wherry get`. The server chooses a kind's columns; this lays them out, or prints whole objects."""
+"""`wherry get`. It lays out the columns that the server chose, or prints whole objects."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -97,7 +97,7 @@ def custom_columns(specification: str) -> tuple[list[str], Callable[[Object], li
 def sorted_by(
     field: str, items: Sequence[Any], object_of: Callable[[Any], Object] = lambda each: each
 ) -> list[Any]:
-    """Objects that lack the field come first. Quantities go by value, and `web-2` before `web-10`."""
+    """Those that lack the field come first. Quantities go by value, and `web-2` before `web-10`."""
     from wherry.api.quantity import parse_quantity
 
     from .jsonpath import Path

@@ -28,7 +28,7 @@ def _mapping(last: Json, wanted: Json, live: Json, type_: str, strategy: str = "
             patch[key] = value
         elif _both(dict, value, present) and facts.patch_strategy != "replace":
             before = before if isinstance(before, dict) else {}
-            if inner := _mapping(before, value, present, facts.type, facts.patch_strategy):
+            if inner := _mapping(before, value, live[key], facts.type, facts.patch_strategy):
                 patch[key] = inner
         elif _both(list, value, present) and present and "merge" in facts.patch_strategy:
             before = before if isinstance(before, list) else []

@@ -1,14 +1,19 @@
 """`wherry version`."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from wherry import KUBERNETES_VERSION
+from wherry.api.objects import Json
+from wherry.api.yaml_codec import dump
+from wherry.client.protocol import Request
 
 from .command import verb
 from .connection import Connection
 from .flags import choice
+from .json_text import json_text
 from .terminal import say
 
 app = typer.Typer()
@@ -28,12 +33,11 @@ def version(
       wherry version
       wherry version --client -o json
     """
-    from wherry.api.yaml_codec import dump
-    from wherry.client.protocol import Request
-
-    from .json_text import json_text
-
-    formats = {"": _lines, "yaml": dump, "json": lambda value: json_text(value, indent=2) + "\n"}
+    formats: dict[str, Callable[[Json], str]] = {
+        "": _lines,
+        "yaml": dump,
+        "json": lambda value: json_text(value, indent=2) + "\n",
+    }
     text_of = choice("--output", output, formats)
     versions = {"clientVersion": {"gitVersion": KUBERNETES_VERSION}}
     try:
@@ -43,7 +47,7 @@ def version(
         say(text_of(versions), end="")
 
 
-def _lines(versions: dict[str, dict[str, str]], /) -> str:
+def _lines(versions: Json) -> str:
     return "".join(
         f"{side.removesuffix('Version').title()} Version: {about['gitVersion']}\n"
         for side, about in versions.items()

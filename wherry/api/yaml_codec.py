@@ -12,7 +12,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cmp_to_key
-from os.path import commonprefix
 from typing import Any
 
 import yaml
@@ -312,7 +311,8 @@ def _events(value: Any) -> Iterator[yaml.Event]:
 
 def _compare_keys(left: str, right: str) -> int:
     """Where they first differ, signs come before numbers, in their order, and then letters."""
-    shared = commonprefix([left, right])
+    differing = (i for i, pair in enumerate(zip(left, right, strict=False)) if pair[0] != pair[1])
+    shared = left[: next(differing, min(len(left), len(right)))]
     carried = shared[len(shared.rstrip("0123456789")) :]
 
     def rank(key: str) -> tuple[bool, int, str, int, str]:
