@@ -19,14 +19,13 @@ from .options import manager_of
 from .parts import writable
 from .resource import Part, Resource
 from .schema.apply import apply
-from .schema.bodies import decode_body
+from .schema.bodies import APPLY, decode_body, media_type
 from .schema.conform import conform
 from .schema.model import builtin_schema
 from .schema.ownership import Writer
 from .schema.patches import patched
 from .target import is_true
 
-APPLY = "application/apply-patch+yaml"
 MOST_NAMED_FIELDS = 100
 
 
@@ -38,7 +37,7 @@ class Edit:
 
 
 def content_type(call: Call) -> str:
-    return call.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return media_type(call.headers.get("content-type", ""))
 
 
 def sent_object(call: Call, kind: Kind[Object]) -> Json:
@@ -69,7 +68,7 @@ def patch(call: Call, kind: Kind[Object]) -> Edit:
 
 def applied_config(call: Call, kind: Kind[Object]) -> Json:
     duplicates: list[str] = []
-    config = decode_body(call.body, "application/yaml", _wanted(call, duplicates))
+    config = decode_body(call.body, APPLY, _wanted(call, duplicates))
     if not isinstance(config, dict) or not (config.get("apiVersion") and config.get("kind")):
         raise BadRequest(f"what is applied must have apiVersion {kind.api_version} and a kind")
     _check_type(config, kind)

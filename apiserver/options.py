@@ -191,7 +191,7 @@ def delete_options_in_query(call: Call) -> Json:
         "gracePeriodSeconds": integer(query, "gracePeriodSeconds"),
         "propagationPolicy": query.get("propagationPolicy"),
         "orphanDependents": None if orphan is None else is_true(orphan),
-        "preconditions": {key: query[key] for key in ("uid", "resourceVersion") if key in query},
+        "preconditions": {key: query[key] for key in ("uid", "resourceVersion") if query.get(key)},
         "dryRun": [value for name, value in call.query_pairs if name == "dryRun"],
     }
     return {key: value for key, value in given.items() if value not in (None, [], {})}

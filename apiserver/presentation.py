@@ -15,11 +15,11 @@ from wherry.api.errors import BadRequest, NotAcceptable
 from wherry.api.objects import Json, decode, encode
 
 from .call import Call
-from .replies import JSON, Reply
+from .replies import Reply
 from .resource import NAME, Resource
+from .schema.bodies import JSON, YAML
 from .target import is_true
 
-YAML = "application/yaml"
 META_VERSIONS = ("meta.k8s.io/v1", "meta.k8s.io/v1beta1")
 METADATA_ONLY = "PartialObjectMetadata"
 

@@ -18,7 +18,7 @@ FUTURE_PATIENCE_SECONDS = 1
 async def get(call: Call, resource: Resource[Any]) -> Entry:
     store, key = call.server.store, call.target.key
     await as_new_as(store, parse_version(call.query.get("resourceVersion")))
-    if entry := store.entry(resource.kind, key):
+    if entry := store.entry(resource.stored.kind, key):
         return entry
     raise not_found(resource.kind, key.name)
 
@@ -33,7 +33,7 @@ async def list_(
     at = version if version and (going_on or options.exact) else store.cache.revision
     after = going_on.after if going_on else None
     try:
-        found = store.shelf(resource.kind).select(options.query, at, after)
+        found = store.shelf(resource.stored.kind).select(options.query, at, after)
     except Expired as error:
         raise _list_expired(going_on) if going_on else error from None
     metadata: Json = {"resourceVersion": str(at)}

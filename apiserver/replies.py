@@ -13,11 +13,11 @@ from wherry.api.extensions import REVISION_HEADER
 from wherry.api.objects import Json, encode
 
 from .call import Call
+from .schema.bodies import JSON
 
 log = logging.getLogger(__name__)
 
 Headers = Sequence[tuple[bytes, bytes]]
-JSON = "application/json"
 MOST_WARNING_CHARACTERS, MOST_WARNINGS = 512, 50  # Clients refuse replies with huge heads.
 
 

@@ -15,7 +15,7 @@ from .call import Call
 from .catalog import Catalog
 from .discovery import AGGREGATED_KIND, AGGREGATED_VERSION, Discovery
 from .presentation import Form, accepted_forms
-from .replies import JSON
+from .schema.bodies import JSON
 from .schema.openapi import OpenApi
 from .verbs import NO_SUCH_RESOURCE
 

@@ -51,7 +51,7 @@ async def swap(call: Call, resource: Resource[Any], key: Key, decide: Decide) ->
     gives_up_at = time.monotonic() + CONTENTION_SECONDS
     namespace = keys.object_key(NAMESPACES.resource, Key("", key.namespace))
     while time.monotonic() < gives_up_at:
-        entry = store.entry(resource.kind, key)
+        entry = store.entry(resource.stored.kind, key)
         # Nothing may slip into a namespace between its deletion and the sweep that empties it.
         home = (
             {namespace: store.cache.revision_of(namespace)} if key.namespace and not entry else {}
@@ -112,7 +112,8 @@ async def _was_current(call: Call, resource: Resource[Any], key: Key, entry: Ent
     store = call.server.store
     released_at = store.cache.released_at
     await store.sync()
-    return store.entry(resource.kind, key) is entry and store.cache.released_at == released_at
+    same_object = store.entry(resource.stored.kind, key) is entry
+    return same_object and store.cache.released_at == released_at
 
 
 def _guards(call: Call) -> dict[str, int]:

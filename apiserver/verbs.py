@@ -18,7 +18,7 @@ from .metadata import place
 from .presentation import Presenter
 from .replies import Reply, success
 from .resource import Command, Part, Resource, Scale, Stream
-from .schema.bodies import decode_body
+from .schema.bodies import APPLY, decode_body
 from .schema.conform import conform
 from .schema.model import builtin_schema
 from .watches import watch
@@ -103,7 +103,7 @@ def _plain_edit(call: Call, kind: Kind[Object], may_create: bool) -> Edit:
 
 
 def _is_apply(call: Call) -> bool:
-    return call.target.verb == "patch" and edits.content_type(call) == edits.APPLY
+    return call.target.verb == "patch" and edits.content_type(call) == APPLY
 
 
 async def _scale(call: Call, resource: Resource[Any], declared: Scale[Any]) -> Json:

@@ -46,7 +46,7 @@ async def _events(
         now: Json = {"resourceVersion": str(max(store.cache.revision, start)), **metadata}
         return _line(b"BOOKMARK", presenter.bookmark(now))
 
-    shelf = store.shelf(resource.kind)
+    shelf = store.shelf(resource.stored.kind)
     try:
         backlog = _backlog(shelf, options, start)
     except Expired as error:

@@ -1,10 +1,11 @@
 """Make `wherry/api/types.pyi`, a TypedDict for each type in the table of facts.
 
-python tools/generate_types.py
+python tools/generate_types.py [FOLDER]
 """
 
 import json
 import keyword
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -66,4 +67,4 @@ def annotation(type_: str, names: Mapping[str, str]) -> str:
 
 
 if __name__ == "__main__":
-    (API / "types.pyi").write_text(render())
+    (Path(sys.argv[1] if len(sys.argv) > 1 else API) / "types.pyi").write_text(render())
