@@ -16,6 +16,7 @@ from .users import MASTERS
 
 MOST_RIGHTS = 100_000  # One short rule can multiply out to billions. `admin` has under 1,000.
 MOST_RIGHTS_SHOWN = 500
+MOST_HELD_RULES = 5000  # To leave out the narrowest can only refuse more.
 _EVERYTHING = [
     Rule.of({"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"]}),
     Rule.of({"verbs": ["*"], "nonResourceURLs": ["*"]}),
@@ -68,7 +69,8 @@ def _held(change: Change) -> list[Rule]:
     user, policy = change.call.user, change.call.server.gate.policy
     grants = policy.grants(user, change.key.namespace)
     roles = {grant.role for grant in grants if not is_confined(user, grant)}
-    return list({rule for role in roles for rule in policy.rules(role) or ()})
+    rules = {rule for role in roles for rule in policy.rules(role) or ()}
+    return sorted(rules, key=lambda rule: bool(rule.names))[:MOST_HELD_RULES]
 
 
 def _require_held(change: Change, wanted: Sequence[Rule]) -> None:

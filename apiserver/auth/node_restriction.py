@@ -13,6 +13,7 @@ from ..admission.step import Change, step
 from ..call import User
 from .account_tokens import ISSUER
 from .nodes import is_simulated
+from .token_request import WRONG_UID
 from .users import is_simulator, node_of
 
 _RESERVED_DOMAINS = ("kubernetes.io", "k8s.io")
@@ -108,10 +109,7 @@ def token_faults(node: str, spec: Object, pod: Object) -> Iterator[str]:
     if not (uid := spec["boundObjectRef"].get("uid")):
         yield "node requested token with a pod binding without a uid"
     if uid != uid_of(pod):
-        yield (
-            f"the UID in the bound object reference ({uid}) does not match the UID in record. "
-            "The object might have been deleted and then recreated"
-        )
+        yield WRONG_UID.format(uid)
     if dig(pod, "spec.nodeName") != node:
         yield "node requested token bound to a pod scheduled on a different node"
     mounted = {

@@ -61,8 +61,11 @@ def objection(store: "Store", user: User, target: Target) -> str:
     if resource == NODES.resource:
         if target.verb == "delete":  # Or it could shed its taints by registering again.
             return f"node '{node}' cannot delete a Node"
-        own = target.name == node or _is_plain_create(target)
-        return "" if own else f"node '{node}' can only access its own Node object"
+        if target.name == node or _is_plain_create(target):
+            return ""
+        verb = "read" if target.verb in _READS else "modify"
+        others = f"'{target.name}'" if target.name else "all nodes"
+        return f"node '{node}' cannot {verb} {others}, only its own Node object"
     if resource == LEASES.resource:
         own = target.name == node or _is_plain_create(target)
         return _lease_objection(target, own)

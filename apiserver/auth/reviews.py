@@ -10,13 +10,17 @@ from wherry.api.selectors import EVERYTHING, Selector, parse_fields
 from wherry.api.times import format_time, now
 
 from ..call import Call, User
-from ..field_errors import FieldError, invalid, refusal
+from ..field_errors import FieldError, invalid, refusal, required
+from ..kinds.metadata import check_operator
+from ..metadata import place
 from ..resource import Resource
 from ..target import Target
 from .account_tokens import ISSUER
 from .nodes import is_confined
 from .rules import FIELDS, Rule
 from .users import user_info
+
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
 
 async def _review_token(call: Call, review: Json) -> Object:
@@ -37,21 +41,22 @@ async def _review_self(call: Call, review: Json) -> Object:
 
 
 async def _review_own_access(call: Call, review: Json) -> Object:
-    _refuse(kinds.SELF_SUBJECT_ACCESS_REVIEWS, _question_faults(dig(review, "spec", {})))
+    _refuse(kinds.SELF_SUBJECT_ACCESS_REVIEWS, _question_faults(review))
     return await _decide(call, call.user, review)
 
 
 async def _review_access(call: Call, review: Json) -> Object:
     spec = dig(review, "spec", {})
-    _refuse(kinds.SUBJECT_ACCESS_REVIEWS, _question_faults(spec), _subject_faults(spec))
+    _refuse(kinds.SUBJECT_ACCESS_REVIEWS, _question_faults(review), _subject_faults(spec))
     return await _decide(call, _subject(spec), review)
 
 
 async def _review_local_access(call: Call, review: Json) -> Object:
     spec = dig(review, "spec", {})
+    place(kinds.LOCAL_SUBJECT_ACCESS_REVIEWS, review, call.target.key)
     _refuse(
         kinds.LOCAL_SUBJECT_ACCESS_REVIEWS,
-        _question_faults(spec),
+        _question_faults(review),
         _subject_faults(spec),
         _scope_faults(spec, call.target.namespace),
     )
@@ -101,7 +106,7 @@ def target_of(spec: Object) -> Target:
 
 def _fields(selector: Object) -> Selector:
     """A selector only ever narrows a request, so what cannot be read of it is left out."""
-    terms = [t for t in selector.get("requirements") or () if t.get("key") and t.get("operator")]
+    terms = [t for t in selector.get("requirements") or () if t["operator"] in _OPERATORS]
     try:
         return parse_fields(selector.get("rawSelector", "")) & Selector.of_expressions(terms)
     except ValueError:
@@ -112,7 +117,10 @@ def _subject(spec: Object) -> User:
     return User(spec.get("user", ""), tuple(spec.get("groups") or ()), spec.get("uid", ""))
 
 
-def _question_faults(spec: Object) -> Iterator[FieldError]:
+def _question_faults(review: Object) -> Iterator[FieldError]:
+    spec, metadata = dig(review, "spec", {}), dig(review, "metadata", {})
+    if any(metadata[field] for field in metadata.keys() - {"namespace", "managedFields"}):
+        yield invalid("metadata", metadata, "must be empty")
     resource, path = spec.get("resourceAttributes"), spec.get("nonResourceAttributes")
     if resource is not None and path is not None:
         why = "cannot be specified in combination with resourceAttributes"
@@ -120,6 +128,22 @@ def _question_faults(spec: Object) -> Iterator[FieldError]:
     if resource is None and path is None:
         why = "exactly one of nonResourceAttributes or resourceAttributes must be specified"
         yield invalid("spec.resourceAttributes", None, why)
+    for field in "resourceAttributes.fieldSelector", "resourceAttributes.labelSelector":
+        if (selector := dig(spec, field)) is not None:
+            yield from _selector_faults(f"spec.{field}", selector)
+
+
+def _selector_faults(field: str, selector: Object) -> Iterator[FieldError]:
+    text, terms = selector.get("rawSelector"), selector.get("requirements") or ()
+    if text and terms:
+        why = "may not specified at the same time as requirements"
+        yield invalid(f"{field}.rawSelector", text, why)
+    if not text and not terms:
+        why = f"when {field} is specified, requirements or rawSelector is required"
+        yield required(f"{field}.requirements", why)
+    for index, term in enumerate(terms):
+        if term["operator"] in _OPERATORS:  # One from a newer client is left out of the question.
+            yield from check_operator(term, f"{field}.requirements[{index}]", "")
 
 
 def _subject_faults(spec: Object) -> Iterator[FieldError]:

@@ -1,7 +1,7 @@
 """What RBAC's rules mean: whether one allows a request, and whether some cover others."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, reduce
 from itertools import product
 from operator import or_
@@ -89,15 +89,16 @@ def not_held(held: Sequence[Rule], wanted: Iterable[Rule]) -> Iterator[Right]:
 def _masks(
     values_by_rule: Sequence[Iterable[object]], covering: Callable[..., Iterable[object]]
 ) -> Callable[[object], int]:
-    listed: dict[object, int] = defaultdict(int)
+    listed = defaultdict(list)
     for index, values in enumerate(values_by_rule):
         for value in values:
-            listed[value] |= 1 << index
-    return cache(lambda value: _union(listed, covering(value)))
+            listed[value].append(index)
 
+    @cache
+    def exactly(value: object) -> int:
+        return reduce(or_, (1 << index for index in listed.get(value, ())), 0)
 
-def _union(masks: Mapping[object, int], values: Iterable[object]) -> int:
-    return reduce(or_, (masks.get(value, 0) for value in values), 0)
+    return cache(lambda value: reduce(or_, map(exactly, covering(value)), 0))
 
 
 def _spellings(resource: str) -> tuple[str, ...]:

@@ -27,10 +27,10 @@ from ..resource import AGE, NAME, Column, Part, Resource
 
 USAGES = (
     *("any", "cert sign", "client auth", "code signing", "content commitment", "crl sign"),
-    *("decipher only", "digital signature", "email protection", "encipher only"),
-    *("ipsec end system", "ipsec tunnel", "ipsec user", "key agreement", "key encipherment"),
-    *("microsoft sgc", "netscape sgc", "ocsp signing", "s/mime", "server auth", "signing"),
-    "timestamping",
+    *("data encipherment", "decipher only", "digital signature", "email protection"),
+    *("encipher only", "ipsec end system", "ipsec tunnel", "ipsec user", "key agreement"),
+    *("key encipherment", "microsoft sgc", "netscape sgc", "ocsp signing", "s/mime"),
+    *("server auth", "signing", "timestamping"),
 )
 MOST_SIGNER_BYTES = 571
 _DECISIONS = ("Approved", "Denied")
@@ -126,14 +126,11 @@ def _stamp_conditions(request: Json, old: Object) -> None:
 
 
 def _keep_decision(request: Json, old: Object) -> None:
-    """A signer writes the status, but cannot approve what it signs."""
-    decided = [clone(each) for each in conditions_of(old) if each.get("type") in _DECISIONS]
-    others = [each for each in conditions_of(request) if each.get("type") not in _DECISIONS]
-    status = request["status"] = dig(request, "status", {})
-    status.pop("conditions", None)
-    if decided or others:
-        status["conditions"] = decided + others
+    """A signer writes the status, but the decision in it stays as its approver worded it."""
     _stamp_conditions(request, old)
+    decided = {each["type"]: each for each in conditions_of(old) if each["type"] in _DECISIONS}
+    conditions = dig(request, "status.conditions", [])
+    conditions[:] = [clone(decided.get(each.get("type"), each)) for each in conditions]
 
 
 def _validate_conditions(request: Object, old: Object) -> Iterator[FieldError]:
@@ -150,7 +147,7 @@ def _validate_conditions(request: Object, old: Object) -> Iterator[FieldError]:
         seen[type_] += 1
         if type_ in _DECISIONS and all(seen[decision] for decision in _DECISIONS):
             why = "Approved and Denied conditions are mutually exclusive"
-            yield invalid(f"{field}.type", type_, why)
+            yield invalid("status.conditions", type_, why)
         if seen[type_] > 1:
             yield duplicate(f"{field}.type", type_)
     for type_ in _types(old):
@@ -161,6 +158,10 @@ def _validate_conditions(request: Object, old: Object) -> Iterator[FieldError]:
 
 def _validate_status(request: Object, old: Object) -> Iterator[FieldError]:
     yield from _validate_conditions(request, old)
+    for type_ in _DECISIONS:
+        if type_ in _types(request) and type_ not in _types(old):
+            why = f'updates may not add a condition of type "{type_}"'
+            yield not_allowed("status.conditions", why)
     field = "status.certificate"
     certificate, before = dig(request, field, ""), dig(old, field, "")
     if certificate == before:

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 
 TOKEN_REQUESTS = Kind[Object]("authentication.k8s.io/v1", "TokenRequest", "tokenrequests")
 DEFAULT_SECONDS = 3600
+# Every pod's mounted token asks for just this long. Many programs read it only once, so it is
+# honoured for a year, though still no longer than its pod lives.
+MOUNTED_SECONDS, MOUNTED_HONOURED_SECONDS = 3607, 365 * 86400
+WRONG_UID = (
+    "the UID in the bound object reference ({}) does not match the UID in record. "
+    "The object might have been deleted and then recreated"
+)
 MOST_AUDIENCE_BYTES = 16384  # So that every token that is issued is short enough to be read.
 
 
@@ -28,18 +35,20 @@ async def issue(call: Call, request: Json) -> Object:
     spec = request.get("spec") or {}
     spec["audiences"] = spec.get("audiences") or [ISSUER]
     spec["expirationSeconds"] = dig(spec, "expirationSeconds", DEFAULT_SECONDS)
-    metadata = request.get("metadata") or {}
-    for field, expected in key._asdict().items():
-        if (metadata.get(field) or expected) != expected:
-            raise BadRequest(f"metadata.{field} must match the service account {field} if given")
     if faults := list(_validate(spec)):
         raise refusal(TOKEN_REQUESTS, "", faults)
 
-    account = await _find(store, SERVICE_ACCOUNTS, key, metadata.get("uid"))
+    account = await _find(store, SERVICE_ACCOUNTS, key)
+    if (uid := dig(request, "metadata.uid")) and uid != uid_of(account):
+        why = f"the UID in the token request ({uid}) does not match the UID of the service account"
+        raise conflict(SERVICE_ACCOUNTS, key.name, f"{why} ({uid_of(account)})")
     bound = spec.get("boundObjectRef")
     named = {} if bound is None else await _bind(store, account, bound)
-    now = int(time.time())
-    claims = claims_for(account, named, spec["audiences"], now, spec["expirationSeconds"])
+    now, seconds = int(time.time()), spec["expirationSeconds"]
+    claims = claims_for(account, named, spec["audiences"], now, seconds)
+    if "pod" in named and (seconds, spec["audiences"]) == (MOUNTED_SECONDS, [ISSUER]):
+        claims["exp"] = now + MOUNTED_HONOURED_SECONDS
+        claims["kubernetes.io"]["warnafter"] = now + seconds
     return {
         "kind": TOKEN_REQUESTS.name,
         "apiVersion": TOKEN_REQUESTS.api_version,
@@ -47,7 +56,7 @@ async def issue(call: Call, request: Json) -> Object:
         "spec": {"boundObjectRef": None, **spec},
         "status": {
             "token": "" if call.dry_run else call.server.gate.account_tokens.sign(claims),
-            "expirationTimestamp": _time(claims["exp"]),
+            "expirationTimestamp": _time(now + seconds),
         },
     }
 
@@ -76,7 +85,9 @@ async def _bind(store: "Store", account: Object, bound: Object) -> dict[str, Jso
     if not (name := bound.get("name")):
         raise BadRequest("spec.boundObjectRef.name is required")
     key = Key(key_of(account).namespace if kind.namespaced else "", name)
-    thing = await _find(store, kind, key, bound.get("uid"))
+    thing = await _find(store, kind, key)
+    if (uid := bound.get("uid")) and uid != uid_of(thing):
+        raise conflict(kind, name, WRONG_UID.format(uid))
     named = {claim: reference(thing)}
     if kind is PODS:
         if dig(thing, "spec.serviceAccountName") != name_of(account):
@@ -90,16 +101,9 @@ async def _bind(store: "Store", account: Object, bound: Object) -> dict[str, Jso
     return named
 
 
-async def _find(store: "Store", kind: Kind[Object], key: Key, uid: str | None) -> Object:
+async def _find(store: "Store", kind: Kind[Object], key: Key) -> Object:
     if (thing := await store.get(kind, key)) is None:
         raise not_found(kind, key.name)
-    if uid and uid != uid_of(thing):
-        raise conflict(
-            kind,
-            key.name,
-            f"the UID in the bound object reference ({uid}) does not match the UID in record. "
-            "The object might have been deleted and then recreated",
-        )
     return thing
 
 

@@ -179,7 +179,7 @@ def test_reviews_answer_as_requests_are_judged(access):
             "roleRef.kind subjects[0].namespace",
         ),
         (kinds.CERTIFICATE_SIGNING_REQUESTS, {}, "spec.request spec.usages spec.signerName"),
-        (kinds.SUBJECT_ACCESS_REVIEWS, {}, "spec.resourceAttributes spec.user"),
+        (kinds.SUBJECT_ACCESS_REVIEWS, {}, "metadata spec.resourceAttributes spec.user"),
     ],
 )
 def test_every_field_at_fault_is_named(access, kind, fields, faults):

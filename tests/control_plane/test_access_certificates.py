@@ -68,7 +68,7 @@ def test_asking_approving_and_signing_are_three_rights(access, authority):
     issued = {"status": {"certificate": base64.b64encode(authority.certificate).decode()}}
     allow("sign", "example.com/a")
     assert robot.code("PATCH", f"{path}/approval", conditions("Approved")) == 403
-    assert robot.send("PATCH", f"{path}/status", conditions("Approved")).json()["status"] == {}
+    assert robot.code("PATCH", f"{path}/status", conditions("Approved")) == 422
     allow("approve", "example.com/*")
     assert robot.code("PATCH", f"{path}/approval", conditions("Approved")) == 200
     assert robot.code("PATCH", f"{path}/status", issued) == 403

@@ -1,5 +1,6 @@
 """What a kubelet's credentials can write, through a real API server."""
 
+import jwt
 import pytest
 from support.access import access_to, pod, thing
 
@@ -76,7 +77,10 @@ def test_a_node_gets_only_the_tokens_that_its_pods_mount(access):
         return {"apiVersion": "v1", "kind": "Pod", "name": pod_name, "uid": made["metadata"]["uid"]}
 
     mine, theirs = bound_to("mine", name), bound_to("theirs", "elsewhere")
-    assert access.token("robot", node, boundObjectRef=mine).status_code == 201
+    issued = access.token("robot", node, boundObjectRef=mine, expirationSeconds=3607).json()
+    claims = jwt.decode(issued["status"]["token"], options={"verify_signature": False})
+    assert claims["kubernetes.io"]["node"] == {"name": name}
+    assert claims["exp"] - claims["iat"] == 365 * 86400  # For programs that read it only once.
     for spec in (
         {},
         {"boundObjectRef": theirs},
