@@ -15,6 +15,7 @@ from .engine import in_thread, stream
 
 MOST_OUTPUT_BYTES = 10 * 1024
 MOST_REDIRECTS = 10
+KILL_SECONDS = 10
 GRPC_STATES = {0: "UNKNOWN", 1: "SERVING", 2: "NOT_SERVING", 3: "SERVICE_UNKNOWN"}
 
 
@@ -51,10 +52,13 @@ async def _exec(api: docker.APIClient, check: Exec, seconds: float) -> str | Non
 
 async def _kill(api: docker.APIClient, exec_id: str) -> None:
     """Docker cannot end an exec, but we share its processes. An exec leads a process group."""
-    with suppress(RuntimeFailure, ProcessLookupError):
-        details = await in_thread(lambda: api.exec_inspect(exec_id), seconds=5)
-        if details["Running"] and details["Pid"] > 1:
-            os.killpg(details["Pid"], signal.SIGKILL)
+    with suppress(RuntimeFailure, ProcessLookupError, TimeoutError):
+        async with asyncio.timeout(KILL_SECONDS):
+            while (details := await in_thread(lambda: api.exec_inspect(exec_id)))["Running"]:
+                if details["Pid"] > 1:
+                    return os.killpg(details["Pid"], signal.SIGKILL)
+                await asyncio.sleep(0.1)  # On a busy node the process may not exist yet.
+    return None
 
 
 async def http_get(check: HttpGet, seconds: float) -> str | None:
