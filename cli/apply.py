@@ -116,8 +116,10 @@ def _attempt(
             "which is required by wherry apply. The missing annotation will be patched "
             "automatically."
         )
+    if not sends:  # Like kubectl, a dry run on the client compares nothing.
+        return live, "configured"
     built_in = type_name(kind.api_version, kind.name)
     if not (patch := three_way_patch(remembered(live), wanted, dict(live), built_in)):
         return live, "unchanged"
     style: PatchStyle = "strategic" if built_in else "merge"
-    return client.patch(kind, target.key, patch, style, **options) if sends else live, "configured"
+    return client.patch(kind, target.key, patch, style, **options), "configured"

@@ -52,10 +52,11 @@ def describe(
       wherry describe -f examples/hello.yaml
     """
     with Problems() as problems:
-        targets = []
+        targets, guessed = [], False
         for query in queries(connection, selection, problems, bare_kind=True):
             with problems.noted():
-                targets += _fetch_by_prefix(connection, query)
+                targets += (found := _fetch_by_prefix(connection, query))
+                guessed |= any(query.name not in ("", each.key.name) for each in found)
         if not targets and not problems:
             where = "" if selection.all_namespaces else f" in {connection.namespace} namespace."
             complain(f"No resources found{where}")
@@ -64,7 +65,8 @@ def describe(
             lines = list(DESCRIBERS.get(resource, describe_basics.any_kind)(client, target.thing))
             if show_events and resource not in _WITHOUT_EVENTS:
                 lines += _events(client, target.thing)
-            say(("\n\n" if index else "") + aligned(lines), end="")
+            before, after = ("", "\n") if guessed else ("\n\n" * bool(index), "")
+            say(before + aligned(lines), end=after)
 
 
 def _fetch_by_prefix(connection: Connection, query: Query) -> list[Target]:

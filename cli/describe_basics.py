@@ -3,8 +3,8 @@
 import base64
 import re
 
-from wherry.api.kinds import LIMIT_RANGES, RESOURCE_QUOTAS
-from wherry.api.objects import Object, conditions_of, dig, name_of, namespace_of
+from wherry.api.kinds import LIMIT_RANGES, RESOURCE_QUOTAS, SECRETS
+from wherry.api.objects import Object, annotations_of, conditions_of, dig, name_of, namespace_of
 from wherry.client.blocking import BlockingClient
 
 from .describe_text import (
@@ -19,6 +19,7 @@ from .describe_text import (
 )
 from .json_text import plain_text
 
+_ACCOUNT = "kubernetes.io/service-account.name"
 _ACRONYMS = ("API", "URL", "UID", "OSB", "GUID")
 _SHOWN_ABOVE = ("name", "namespace", "labels", "annotations", "managedFields")
 _LIMITS = ("min", "max", "defaultRequest", "default", "maxLimitRequestRatio")
@@ -83,11 +84,15 @@ def _sizes(encoded: Object) -> list[tuple[str, int]]:
     return [(key, len(base64.b64decode(value or ""))) for key, value in sorted(encoded.items())]
 
 
-def service_account(_: BlockingClient, thing: Object) -> Lines:
+def service_account(client: BlockingClient, thing: Object) -> Lines:
     yield from names(thing)
     yield from labels_and_annotations(thing)
     for title, field in (("Image pull", "imagePullSecrets"), ("Mountable", "secrets")):
         yield from stacked(f"{title} secrets", (e.get("name", "") for e in thing.get(field, ())))
+    of_type = "type=kubernetes.io/service-account-token"
+    tokens = related(client, SECRETS, namespace=namespace_of(thing), fields=of_type)
+    own = (each for each in tokens if annotations_of(each).get(_ACCOUNT) == name_of(thing))
+    yield from stacked("Tokens", map(name_of, own))
 
 
 def any_kind(_: BlockingClient, thing: Object) -> Lines:

@@ -1,6 +1,5 @@
 """The server's Tables as rows of text, and the order that `--sort-by` gives."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -97,7 +96,7 @@ def custom_columns(specification: str) -> tuple[list[str], Callable[[Object], li
 def sorted_by(
     field: str, items: Sequence[Any], object_of: Callable[[Any], Object] = lambda each: each
 ) -> list[Any]:
-    """Those that lack the field come first. Quantities go by value, and `web-2` before `web-10`."""
+    """Those that lack the field come first. Quantities go by their value."""
     from wherry.api.quantity import parse_quantity
 
     from .jsonpath import Path
@@ -112,7 +111,7 @@ def sorted_by(
             return (0, 0) if value is None else (1, value)
         with suppress(ValueError):
             return 1, parse_quantity(plain_text(value))
-        return 2, re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), plain_text(value))
+        return 2, plain_text(value)
 
     return [item for _, item in sorted(zip(values, items, strict=True), key=lambda p: rank(p[0]))]
 

@@ -94,7 +94,7 @@ def test_plain_discovery_survives_a_broken_group():
         assert [kind.resource for kind in Discovery(send).kinds_named(word)] == ["things.a.io"]
 
 
-@pytest.mark.parametrize("values", [[None, "a-2", "a-10"], ["500m", "1", "1Ki"], [2, 10]])
+@pytest.mark.parametrize("values", [[None, "a-10", "a-2"], ["500m", "1", "1Ki"], [2, 10]])
 def test_sort_order(values):
     things = [{"v": each} for each in values]
     assert sorted_by("v", things[::-1]) == things
