@@ -140,7 +140,8 @@ async def _decide(
     else:
         resource.prepare(new, old)
         faults += resource.allocate(new, old, call.server.store.cache, call.server.settings)
-    metadata.count_generation(resource, new, old)
+    if not part or part.name != "status":  # A Deployment's annotations count, but not from there.
+        metadata.count_generation(resource, new, old)
     if faults := list(islice(chain(faults, _faults(resource, part, new, old)), MOST_ERRORS)):
         raise refusal(kind, key.name, faults)
     await admission.validate(change)
