@@ -12,7 +12,7 @@ from wherry.api.types import Event, EventsV1Event
 
 from ..field_errors import FieldError, invalid, required
 from ..resource import Column, Conversion, Resource
-from .checks import immutable, is_dns_subdomain, is_qualified_name
+from .checks import immutable, is_qualified_name
 from .reading import text_column, text_fields
 
 _TO_CORE = {
@@ -34,7 +34,9 @@ _FIXED = (
 )
 
 
-def validate(event: Object, old: Object | None) -> Iterator[FieldError]:
+def validate(
+    event: Object, old: Object | None, reporter_at: str = "reportingComponent"
+) -> Iterator[FieldError]:
     """An event with an `eventTime` is of the newer style, of which more is asked."""
     subject, own = event["involvedObject"].get("namespace", ""), namespace_of(event)
     if event.get("eventTime"):
@@ -46,8 +48,8 @@ def validate(event: Object, old: Object | None) -> Iterator[FieldError]:
     if not event.get("eventTime"):
         return
     if not event.get("reportingComponent"):
-        yield required("reportingComponent")
-    yield from is_qualified_name(event.get("reportingComponent", ""), "reportingComponent")
+        yield required(reporter_at)
+    yield from is_qualified_name(event.get("reportingComponent", ""), reporter_at)
     for field, most in _LONGEST.items():
         if not event.get(field) and field != "message":
             yield required(field)
@@ -58,7 +60,7 @@ def validate(event: Object, old: Object | None) -> Iterator[FieldError]:
 def validate_v1(sent: Object, stored: Object | None) -> Iterator[FieldError]:
     """Through `events.k8s.io`, an event is complete from the start, and only its series grows."""
     event, old = to_core(sent), stored and to_core(stored)
-    yield from validate(event, old)
+    yield from validate(event, old, "reportingController")
     if (series := event.get("series")) is not None and series != dig(old, "series"):
         if series.get("count", 0) < 2:
             yield invalid("series.count", "", "should be at least 2")
@@ -69,8 +71,6 @@ def validate_v1(sent: Object, stored: Object | None) -> Iterator[FieldError]:
             shown = "reportingController" if field == "reportingComponent" else field
             yield from immutable(event.get(field), old.get(field), shown)
         return
-    if name := event["metadata"].get("name"):
-        yield from is_dns_subdomain(name, "metadata.name")
     if not event.get("eventTime"):
         yield required("eventTime")
     if (type_ := event.get("type", "")) not in ("Normal", "Warning"):
@@ -158,7 +158,6 @@ EVENT = Resource[Event](
 EVENT_V1 = Resource[EventsV1Event](
     Kind("events.k8s.io/v1", "Event", "events"),
     short_names=["ev"],
-    name_rule=path_segment,
     validate=validate_v1,
     create_on_update=True,
     columns=[_of_core(column) for column in EVENT.columns],

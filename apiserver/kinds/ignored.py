@@ -69,16 +69,36 @@ _ROWS = (
     Ignored("Node", "spec.externalID", "a node is known by its name and `spec.providerID`"),
 )
 
+# These are gone from a spec before it is stored, so an admission step has to warn of them.
+_DROPPED = "its feature gate is off, so it is dropped"
+_GATED_ROWS = (
+    Ignored("Pod", "spec.hostnameOverride", _DROPPED),
+    Ignored("Pod", "spec.volumes[].image", f"{_DROPPED}, with the volume's mounts"),
+    Ignored("Pod", "spec.volumes[].projected.sources[].clusterTrustBundle", _DROPPED),
+    Ignored("Pod", "spec.volumes[].projected.sources[].podCertificate", _DROPPED),
+    Ignored("Pod", "spec.containers[].restartPolicy", f"{_DROPPED}, but for sidecars", ["Always"]),
+    Ignored("Pod", "spec.containers[].restartPolicyRules", _DROPPED),
+    Ignored("Pod", "spec.containers[].lifecycle.stopSignal", _DROPPED),
+    Ignored("Pod", "spec.containers[].env[].valueFrom.fileKeyRef", _DROPPED),
+)
+
 
 def rows() -> Sequence[Ignored]:
-    return _ROWS
+    return (*_ROWS, *_GATED_ROWS)
 
 
 def ignored_in(kind: str, thing: Object, prefix: str = "") -> Iterator[str]:
     """A warning for each such field that is set. `prefix` leads to `thing`, if it is a template."""
+    return _warnings(thing, _TREES.get(kind, _Step()), prefix)
+
+
+def gated_in(pod: Object, prefix: str = "") -> Iterator[str]:
+    return _warnings(pod, _GATED_TREE, prefix)
+
+
+def _warnings(thing: Object, tree: "_Step", prefix: str) -> Iterator[str]:
     found: list[tuple[str, Ignored]] = []
-    if kind in _TREES:
-        _search(thing, _TREES[kind], (), found)
+    _search(thing, tree, (), found)
     for path, row in found:
         yield f"{prefix}{path}: Wherry does not act on this field: {row.instead}"
 
@@ -106,9 +126,9 @@ def _search(
                 _search(value[name], step.below[name], (*trail, name), found)
 
 
-def _trees() -> dict[str, _Step]:
+def _trees(rows: Sequence[Ignored]) -> dict[str, _Step]:
     trees: dict[str, _Step] = {}
-    for row in _ROWS:
+    for row in rows:
         step = trees.setdefault(row.kind, _Step())
         for name in row.path.replace("[]", "").split("."):
             step = step.below.setdefault(name, _Step())
@@ -119,4 +139,5 @@ def _trees() -> dict[str, _Step]:
     return trees
 
 
-_TREES = _trees()
+_TREES = _trees(_ROWS)
+_GATED_TREE = _trees(_GATED_ROWS)["Pod"]

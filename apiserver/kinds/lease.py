@@ -21,5 +21,6 @@ LEASE = Resource[Lease](
     prepare=prepare,
     validate=lambda lease, _: _check_spec(lease["spec"], "spec"),
     create_on_update=True,
+    update_needs_version=True,
     columns=[NAME, text_column("Holder", "spec.holderIdentity"), AGE],
 )

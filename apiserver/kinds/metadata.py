@@ -22,6 +22,8 @@ def validate_metadata(
     """On an update, only what changed is looked at."""
     metadata = new["metadata"]
     before = old["metadata"] if old else {}
+    if (prefix := metadata.get("generateName")) and prefix != before.get("generateName"):
+        yield from check_name_prefix(prefix, name_rule, "metadata.generateName")
     if old is None:
         yield from _identity(metadata, name_rule, namespaced)
     if (labels := metadata.get("labels")) and labels != before.get("labels"):
@@ -35,6 +37,12 @@ def validate_metadata(
         if type_name(new.get("apiVersion", ""), new.get("kind", "")):  # Custom kinds are let off.
             for index, name in enumerate(finalizers):
                 yield from check_finalizer_domain(name, f"metadata.finalizers[{index}]")
+
+
+def check_name_prefix(prefix: str, name_rule: NameRule, at: str) -> list[FieldError]:
+    """Letters will follow it, so it may end in a dash."""
+    whole = prefix[:-2] + "a" if len(prefix) > 1 and prefix.endswith("-") else prefix
+    return [invalid(at, prefix, problem) for problem in name_rule(whole)]
 
 
 def check_labels(labels: Mapping[str, str], at: str) -> Iterator[FieldError]:
@@ -85,11 +93,6 @@ def check_finalizer_domain(name: str, at: str) -> Iterator[FieldError]:
 
 
 def _identity(metadata: Object, name_rule: NameRule, namespaced: bool) -> Iterator[FieldError]:
-    if prefix := metadata.get("generateName"):
-        # Letters will follow it, so it may end in a dash.
-        whole = prefix[:-2] + "a" if len(prefix) > 1 and prefix.endswith("-") else prefix
-        for problem in name_rule(whole):
-            yield invalid("metadata.generateName", prefix, problem)
     if name := metadata.get("name"):
         for problem in name_rule(name):
             yield invalid("metadata.name", name, problem)

@@ -1,4 +1,4 @@
-"""Namespace. It outlasts its deletion until `spec.finalizers` is empty, that is until it is."""
+"""Namespace. Once deleted it stays, Terminating, until a controller has emptied it."""
 
 from collections.abc import Iterator
 

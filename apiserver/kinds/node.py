@@ -54,7 +54,7 @@ def validate(node: Node, old: Node | None) -> Iterator[FieldError]:
 def validate_status(node: Node, old: Node) -> Iterator[FieldError]:
     yield from _amounts(node["status"])
     addresses = node["status"].get("addresses", ())
-    for index, _ in repeats((each["type"], each["address"]) for each in addresses):
+    for index, _ in repeats((one["type"], one["address"]) for one in addresses):
         yield duplicate(f"status.addresses[{index}]", addresses[index])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from wherry.api.kinds import PODS
+from wherry.api.names import dns_subdomain
 from wherry.api.objects import Json, annotations_of, labels_of, with_condition
 from wherry.api.times import now
 from wherry.api.types import Pod, PodSpec
@@ -63,11 +64,12 @@ def validate(pod: Pod, old: Pod | None) -> Iterator[FieldError]:
     if old is None or spec != old["spec"]:
         yield from check_spec(spec, "spec")
         yield from _images(spec)
+        yield from _claim_names(pod)
     if old is not None:
         yield from check_update(pod, old)
         return
     if "ephemeralContainers" in spec:
-        why = "cannot be set on create; use the ephemeralcontainers updates instead"
+        why = "cannot be set on create"
         yield not_allowed("spec.ephemeralContainers", why)
     if "nodeName" in spec and "schedulingGates" in spec:
         why = "cannot be set until all schedulingGates have been cleared"
@@ -81,6 +83,16 @@ def _images(spec: PodSpec) -> Iterator[FieldError]:
             if (image := container.get("image", "")) != image.strip():
                 why = "must not have leading or trailing whitespace"
                 yield invalid(f"spec.{field}[{index}].image", image, why)
+
+
+def _claim_names(pod: Pod) -> Iterator[FieldError]:
+    """An ephemeral volume's claim is named after the pod and the volume."""
+    for index, volume in enumerate(pod["spec"].get("volumes", ())):
+        if "ephemeral" in volume:
+            claim = f"{pod['metadata'].get('name', '')}-{volume['name']}"
+            for problem in dns_subdomain(claim):
+                why = f'PVC name "{claim}": {problem}'
+                yield invalid(f"spec.volumes[{index}].name", volume["name"], why)
 
 
 def warn(pod: Pod) -> Iterator[str]:

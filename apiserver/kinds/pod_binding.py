@@ -16,7 +16,7 @@ from .checks import is_dns_subdomain
 from .metadata import check_annotations
 
 BINDINGS = Kind[Object]("v1", "Binding", "pods/binding")
-_SCHEDULED = {"type": "PodScheduled", "status": "True", "lastProbeTime": None}
+_SCHEDULED = {"type": "PodScheduled", "status": "True"}
 
 
 async def run(call: Call, binding: Json) -> Object:

@@ -6,10 +6,12 @@ from wherry.api.objects import Json, Object
 from wherry.api.types import Pod
 from wherry.rules.pods import is_sidecar
 
-from ..field_errors import FieldError, invalid, not_allowed
+from ..field_errors import FieldError, duplicate, invalid, not_allowed
 from .addresses import is_ip, parse_ip
-from .checks import is_dns_subdomain, is_qualified_name, not_negative
+from .checks import between, is_dns_subdomain, is_qualified_name, repeats
 
+_STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
+_is_generation = between(0, 2**63, "must be a non-negative integer")
 _OWN_CONDITIONS = frozenset(["PodScheduled", "Ready", "Initialized", "ContainersReady"])
 
 
@@ -23,9 +25,19 @@ def default_status(status: Json) -> None:
         status["podIP"] = first
 
 
-def prepare_status(pod: Json, old: Pod) -> None:
-    if "qosClass" in old["status"]:
-        pod["status"].setdefault("qosClass", old["status"]["qosClass"])
+def prepare_status(pod: Json, old: Object) -> None:
+    status, before = pod["status"], old["status"]
+    for field in ("qosClass", "observedGeneration"):  # Older clients do not know these.
+        if field in before:
+            status.setdefault(field, before[field])
+    seen = {c["type"]: c.get("observedGeneration") for c in before.get("conditions", ())}
+    for condition in status.get("conditions", ()):
+        if generation := seen.get(condition["type"]):
+            condition.setdefault("observedGeneration", generation)
+    status.pop("extendedResourceClaimStatus", None)  # The feature gates of these two are off.
+    for field in _STATUS_LISTS:
+        for container in status.get(field, ()):
+            container.pop("allocatedResourcesStatus", None)
     pod["metadata"].pop("ownerReferences", None)  # A kubelet has no say in who owns a pod.
     if "ownerReferences" in old["metadata"]:
         pod["metadata"]["ownerReferences"] = old["metadata"]["ownerReferences"]
@@ -36,15 +48,17 @@ def validate_status(pod: Pod, old: Pod) -> Iterator[FieldError]:
     before: Object = old["status"]
     for index, condition in enumerate(status.get("conditions", ())):
         if condition["type"] not in _OWN_CONDITIONS:
-            yield from is_qualified_name(condition["type"], f"status.conditions[{index}].type")
+            yield from is_qualified_name(condition["type"], f"status.conditions[{index}].Type")
         if (generation := condition.get("observedGeneration", 0)) < 0:
-            yield from not_negative(generation, f"status.conditions[{index}].observedGeneration")
+            yield from _is_generation(generation, f"status.conditions[{index}].observedGeneration")
     if nominated := status.get("nominatedNodeName"):
         yield from is_dns_subdomain(nominated, "status.nominatedNodeName")
-    yield from not_negative(status.get("observedGeneration", 0), "status.observedGeneration")
+    yield from _is_generation(status.get("observedGeneration", 0), "status.observedGeneration")
     if status.get("qosClass") != before.get("qosClass"):
         yield invalid("status.qosClass", status.get("qosClass"), "field is immutable")
     yield from _none_revived(pod, old)
+    if "resourceClaimStatuses" in status:
+        yield from _claims(pod, "status.resourceClaimStatuses")
     for field in ("podIPs", "hostIPs"):
         if field in status and status[field] != before.get(field):
             yield from _addresses(status[field], f"status.{field}")
@@ -57,7 +71,7 @@ def _none_revived(pod: Pod, old: Pod) -> Iterator[FieldError]:
     policy = pod["spec"]["restartPolicy"]
     status: Object = pod["status"]
     before: Object = old["status"]
-    for field in ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses"):
+    for field in _STATUS_LISTS:
         rule = "Never" if field == "ephemeralContainerStatuses" else policy
         if rule == "Always" or field not in before:
             continue
@@ -73,6 +87,16 @@ def _none_revived(pod: Pod, old: Pod) -> Iterator[FieldError]:
             if each["name"] in ended and "terminated" not in each["state"]:
                 why = "may not be transitioned to non-terminated state"
                 yield not_allowed(f"status.{field}[{index}].state", why)
+
+
+def _claims(pod: Pod, at: str) -> Iterator[FieldError]:
+    known = {claim["name"] for claim in pod["spec"].get("resourceClaims", ())}
+    names = [claim["name"] for claim in pod["status"]["resourceClaimStatuses"]]
+    yield from (duplicate(f"{at}[{index}].name", name) for index, name in repeats(names))
+    for index, name in enumerate(names):
+        if name not in known:
+            why = "must match the name of an entry in `spec.resourceClaims`"
+            yield invalid(f"{at}[{index}].name", name, why)
 
 
 def _addresses(entries: Sequence[Object], at: str) -> Iterator[FieldError]:

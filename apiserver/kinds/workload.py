@@ -56,9 +56,9 @@ def check_counts(status: Object, parts: Sequence[str]) -> Iterator[FieldError]:
         if isinstance(count, int):
             yield from not_negative(count, f"status.{field}")
     for field in parts:
-        if field in status and status[field] > status.get("replicas", 0):
+        if (count := status.get(field, 0)) > status.get("replicas", 0):
             why = "cannot be greater than status.replicas"
-            yield invalid(f"status.{field}", status[field], why)
+            yield invalid(f"status.{field}", count, why)
     if (available := status.get("availableReplicas", 0)) > status.get("readyReplicas", 0):
         yield invalid("status.availableReplicas", available, "cannot be greater than readyReplicas")
 

@@ -6,7 +6,7 @@ from wherry.api.objects import Object, dig
 from wherry.api.quantity import parse_quantity
 
 from ...field_errors import FieldError, invalid, not_allowed, required
-from ..checks import NEEDED, Needed, fields, is_dns_subdomain, one_of
+from ..checks import NEEDED, Needed, fields, is_dns_label, is_dns_subdomain, one_of
 from ..metadata import check_annotations, check_labels, check_selector
 
 _is_access_mode = one_of("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
@@ -56,6 +56,8 @@ def _data_source(source: Object, at: str) -> Iterator[FieldError]:
     elif source["kind"] != "PersistentVolumeClaim":
         why = "must be 'PersistentVolumeClaim' when referencing the default apiGroup"
         yield invalid(at, source["kind"], why)
+    if namespace := source.get("namespace"):
+        yield from is_dns_label(namespace, f"{at}.namespace")
 
 
 def _class_name(name: str, at: str) -> Iterator[FieldError]:

@@ -11,7 +11,6 @@ from ...field_errors import (
     invalid,
     missing,
     not_allowed,
-    not_supported,
     required,
 )
 from ..addresses import is_port_name, is_port_number, is_protocol
@@ -25,12 +24,12 @@ from .security import check_container_security
 
 _HANDLERS = frozenset(["lifecycle", *PROBES])
 _NOT_FOR_EPHEMERAL = (
-    *("ports", "resources", "resizePolicy", "restartPolicy"),
+    *("ports", "resources", "resizePolicy"),
     *("livenessProbe", "readinessProbe", "startupProbe", "lifecycle"),
 )
 
 
-def check_containers(spec: PodSpec, at: str) -> Iterator[FieldError]:
+def check_containers(spec: PodSpec, volumes: Object, at: str) -> Iterator[FieldError]:
     containers: Sequence[Object] = spec.get("containers") or ()
     if not containers:
         yield required(f"{at}.containers")
@@ -39,7 +38,7 @@ def check_containers(spec: PodSpec, at: str) -> Iterator[FieldError]:
     for field, check in _OF_EACH_LIST:
         for index, container in enumerate(lists.get(field) or ()):
             here = f"{at}.{field}[{index}]"
-            yield from _common(container, spec, here)
+            yield from _common(container, spec, volumes, here)
             if container["name"] in names:
                 yield duplicate(f"{here}.name", container["name"])
             elif container["name"] or field != "initContainers":
@@ -48,10 +47,10 @@ def check_containers(spec: PodSpec, at: str) -> Iterator[FieldError]:
     yield from _host_ports(containers, f"{at}.containers")
 
 
-def _common(container: Object, spec: PodSpec, at: str) -> Iterator[FieldError]:
+def _common(container: Object, spec: PodSpec, volumes: Object, at: str) -> Iterator[FieldError]:
     yield from _check_fields(container, at)
     if "volumeMounts" in container or "volumeDevices" in container:
-        yield from check_mounts(container, spec.get("volumes", ()), at)
+        yield from check_mounts(container, volumes, at)
     if resources := container["resources"]:
         yield from check_container_resources(resources, f"{at}.resources")
         if "claims" in resources:
@@ -64,17 +63,12 @@ def _main(container: Object, spec: PodSpec, at: str) -> Iterator[FieldError]:
     if not _HANDLERS.isdisjoint(container):
         yield from check_hooks(container, spec["terminationGracePeriodSeconds"], at)
         yield from check_probes(container, at)
-    if "restartPolicy" in container:
-        yield not_allowed(f"{at}.restartPolicy", "may not be set for non-init containers")
 
 
 def _init(container: Object, spec: PodSpec, at: str) -> Iterator[FieldError]:
-    policy = container.get("restartPolicy")
-    if policy not in (None, "Always"):
-        yield not_supported(f"{at}.restartPolicy", policy, ["Always"])
     # They run one at a time, so each need only agree with itself.
     yield from _host_ports([container], at.rpartition("[")[0])
-    if policy == "Always":
+    if container.get("restartPolicy") == "Always":
         yield from check_hooks(container, spec["terminationGracePeriodSeconds"], at)
         yield from check_probes(container, at)
         return

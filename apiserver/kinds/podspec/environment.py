@@ -18,6 +18,7 @@ from ..checks import (
     is_qualified_name,
     present,
 )
+from ..metadata import check_name_prefix
 
 _OF_METADATA = ("metadata.name", "metadata.namespace", "metadata.uid")
 _MAPS = ("metadata.annotations", "metadata.labels")
@@ -123,8 +124,7 @@ def check_resource_ref(reference: Object, at: str) -> Iterator[FieldError]:
 
 def _is_source_name(name: str, at: str) -> Faults:
     """Kubernetes checks it as a prefix, and so lets it end in a dash."""
-    whole = name[:-2] + "a" if len(name) > 1 and name.endswith("-") else name
-    return [invalid(at, name, problem) for problem in dns_subdomain(whole)]
+    return check_name_prefix(name, dns_subdomain, at)
 
 
 def _key_ref(reference: Object, at: str) -> Iterator[FieldError]:

@@ -103,10 +103,18 @@ def _azure_disk_address(source: Object, at: str) -> Iterator[FieldError]:
         yield from one_of(start + shape)(source["diskURI"], f"{at}.diskURI")
 
 
-def _csi_driver(name: str, at: str) -> Iterator[FieldError]:
-    if len(name) > 63:
-        yield too_long(at, 63)
-    yield from (invalid(at, name, problem) for problem in dns_subdomain(name.lower()))
+def _csi(source: Object, at: str) -> Iterator[FieldError]:
+    driver, here = source["driver"], f"{at}.driver"
+    if not driver:
+        yield required(here)
+    if len(driver) > 63:
+        yield too_long(here, 63)
+    yield from (invalid(here, driver, problem) for problem in dns_subdomain(driver.lower()))
+    if "nodePublishSecretRef" in source:
+        if name := source["nodePublishSecretRef"].get("name"):
+            yield from is_dns_subdomain(name, f"{at}.name")
+        else:
+            yield required(f"{at}.nodePublishSecretRef.name")
 
 
 FOREIGN_SOURCES: Mapping[str, Check] = {
@@ -123,9 +131,7 @@ FOREIGN_SOURCES: Mapping[str, Check] = {
     "azureFile": fields(secretName=NEEDED, shareName=NEEDED),
     "cephfs": fields(monitors=NEEDED),
     "cinder": fields(volumeID=NEEDED, secretRef=_named),
-    "csi": fields(
-        driver=Needed(_csi_driver), nodePublishSecretRef=fields(name=Needed(is_dns_subdomain))
-    ),
+    "csi": _csi,
     "fc": _fibre_channel,
     "flexVolume": fields(driver=NEEDED, options=_flex_options),
     "flocker": _flocker,

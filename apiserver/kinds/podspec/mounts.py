@@ -1,6 +1,6 @@
 """Validation of where a container puts the pod's volumes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from wherry.api.objects import Object, dig
 
@@ -12,8 +12,7 @@ _is_propagation = one_of("Bidirectional", "HostToContainer", "None")
 _is_recursion = one_of("Disabled", "Enabled", "IfPossible")
 
 
-def check_mounts(container: Object, volumes: Sequence[Object], at: str) -> Iterator[FieldError]:
-    known = {volume["name"]: volume for volume in volumes}
+def check_mounts(container: Object, volumes: Object, at: str) -> Iterator[FieldError]:
     devices = container.get("volumeDevices", ())
     device_names = {device["name"] for device in devices} if devices else ()
     device_paths = {device["devicePath"] for device in devices} if devices else ()
@@ -22,7 +21,7 @@ def check_mounts(container: Object, volumes: Sequence[Object], at: str) -> Itera
         here, name, path = f"{at}.volumeMounts[{index}]", mount["name"], mount["mountPath"]
         if not name:
             yield required(f"{here}.name")
-        if name not in known or not name:
+        if name not in volumes:
             yield missing(f"{here}.name", name)
         if not path:
             yield required(f"{here}.mountPath")
@@ -37,7 +36,7 @@ def check_mounts(container: Object, volumes: Sequence[Object], at: str) -> Itera
         if len(mount) > 2 + ("readOnly" in mount):
             yield from _options(mount, container, f"{at}.volumeMounts", here)
     if devices:
-        yield from _devices(container, known, f"{at}.volumeDevices")
+        yield from _devices(container, volumes, f"{at}.volumeDevices")
 
 
 def _options(mount: Object, container: Object, at: str, here: str) -> Iterator[FieldError]:

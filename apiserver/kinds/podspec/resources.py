@@ -41,12 +41,14 @@ def check_overhead(overhead: Mapping[str, str], at: str) -> Faults:
 
 
 def check_pod_resources(spec: PodSpec, at: str) -> Iterator[FieldError]:
-    resources, here = spec["resources"], f"{at}.resources"
+    resources: Object = spec["resources"]
+    here = f"{at}.resources"
     if spec.get("os", {}).get("name") == "windows":
         yield not_allowed(here, "may not be set for a windows pod")
         return
     if "claims" in resources:
         yield not_allowed(f"{here}.claims", "claims may not be set for Resources at pod-level")
+        yield from check_claims_exist(resources["claims"], spec, f"{here}.claims")
     yield from _requirements(resources, _is_for_pods, here)
     for side in ("requests", "limits"):
         needed, given = pod_amounts(only_containers(spec), side), resources.get(side, {})

@@ -42,9 +42,10 @@ _search_domain = shaped(
 
 
 def check_spec(spec: PodSpec, at: str) -> Iterator[FieldError]:
+    volumes: Object = {}
     if "volumes" in spec:
-        yield from check_volumes(spec["volumes"], f"{at}.volumes")
-    yield from check_containers(spec, at)
+        volumes = yield from check_volumes(spec["volumes"], f"{at}.volumes")
+    yield from check_containers(spec, volumes, at)
     if "resources" in spec:
         yield from check_pod_resources(spec, at)
     yield from check_host_sharing(spec, at)

@@ -1,10 +1,11 @@
 """Validation of a pod's volumes. Each has a name of its own and exactly one source."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from itertools import islice
 
 from wherry.api.objects import Object
 
-from ...field_errors import FieldError, duplicate, invalid, not_allowed, required
+from ...field_errors import MOST_ERRORS, FieldError, duplicate, invalid, not_allowed, required
 from ..checks import NEEDED, Check, Needed, between, each, fields, is_dns_label, one_of, present
 from .claim_template import check_claim_template
 from .environment import check_file_field_ref, check_resource_ref
@@ -12,24 +13,35 @@ from .foreign_volumes import FOREIGN_SOURCES
 from .paths import is_file_path, no_backsteps
 
 _is_mode = between(0, 0o777, "must be a number between 0 and 0777 (octal), both inclusive")
+_check_name = fields(name=Needed(is_dns_label))
+# Where Kubernetes' path of a fault is not spelt like the field.
+_CHECKED_AS = {"gcePersistentDisk": "persistentDisk"}
+_REFUSED_AS = {"cephfs": "cephFS", "downwardAPI": "downwarAPI"}
 
 
-def check_volumes(volumes: Sequence[Object], at: str) -> Iterator[FieldError]:
-    names = set()
+def check_volumes(volumes: Sequence[Object], at: str) -> Generator[FieldError, None, Object]:
+    """Returns the sound volumes by name: only those can be mounted."""
+    sound: dict[str, Object] = {}
     for index, volume in enumerate(volumes):
         here, name = f"{at}[{index}]", volume["name"]
-        sources = [field for field in volume if field != "name"]
-        if not sources:
-            yield required(here, "must specify a volume type")
+        faults = list(islice(_volume(volume, here), MOST_ERRORS))
+        if name in sound:
+            faults.append(duplicate(f"{here}.name", name))
+        if not faults:
+            sound[name] = volume
+        yield from faults
+    return sound
+
+
+def _volume(volume: Object, at: str) -> Iterator[FieldError]:
+    sources = present(volume, _SOURCES) if len(volume) > 2 else volume.keys() - {"name"}
+    for place, source in enumerate(sources):
+        if place == 0:
+            yield from _SOURCES[source](volume[source], f"{at}.{_CHECKED_AS.get(source, source)}")
         else:
-            first, *others = present(volume, _SOURCES) if len(sources) > 1 else sources
-            yield from _SOURCES[first](volume[first], f"{here}.{first}")
-            for other in others:
-                yield not_allowed(f"{here}.{other}", "may not specify more than 1 volume type")
-        yield from is_dns_label(name, f"{here}.name") if name else [required(f"{here}.name")]
-        if name and name in names:
-            yield duplicate(f"{here}.name", name)
-        names.add(name)
+            here = f"{at}.{_REFUSED_AS.get(source, source)}"
+            yield not_allowed(here, "may not specify more than 1 volume type")
+    yield from _check_name(volume, at)
 
 
 def _empty_dir(source: Object, at: str) -> Iterator[FieldError]:
@@ -62,8 +74,8 @@ def _projected(source: Object, at: str) -> Iterator[FieldError]:
         here = f"{at}.sources[{index}]"
         yield from _check_projection(projection, here)
         for field, part in projection.items():
-            if field == "serviceAccountToken" and not part["path"]:
-                yield required(f"{at}.path")
+            if field == "serviceAccountToken":
+                yield from _check_file(part, at)
             for item in part.get("items", ()):
                 if item["path"] and item["path"] in paths:
                     shown = item["path"] if field == "downwardAPI" else part.get("name", "")
@@ -78,7 +90,6 @@ def _token(source: Object, at: str) -> Iterator[FieldError]:
     if not 600 <= seconds <= 2**32:
         bound = "less than 10 minutes" if seconds < 600 else "larger than 2^32 seconds"
         yield invalid(f"{at}.expirationSeconds", seconds, f"may not specify a duration {bound}")
-    yield from is_file_path(source["path"], f"{at}.path")
 
 
 _check_file = fields(path=Needed(is_file_path), mode=_is_mode)

@@ -1,6 +1,7 @@
 """What is valid in a pod or its template, but unlikely to do what its author meant."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from wherry.api.names import dns_label
 from wherry.api.objects import Object, annotations_of, dig, name_of
@@ -25,6 +26,7 @@ _OLD_NODE_LABELS = {
     ),
     "node-role.kubernetes.io/master": 'use "node-role.kubernetes.io/control-plane" instead',
 }
+_FILE_SOURCES = {"configMap": "ConfigMap", "secret": "Secret", "downwardAPI": "DownwardAPI"}
 _NO_SELECTOR = "a null labelSelector results in matching no pod"
 
 
@@ -49,6 +51,11 @@ def warn_of_pod(pod: Object, prefix: str) -> Iterator[str]:
             yield f'{at}.hostAliases[{index}].ip: duplicate ip "{address}"'
     if "imagePullSecrets" in spec:
         yield from _pull_secrets(spec["imagePullSecrets"], f"{at}.imagePullSecrets")
+    for volume in spec.get("volumes", ()):
+        if "projected" not in volume:
+            yield from _overlapping_files(volume)
+        elif {} in (volume["projected"].get("sources") or ()):
+            yield f'volume "{volume["name"]}" (Projected) has no sources provided'
     for field in ("initContainers", "containers"):
         for index, container in enumerate(spec.get(field, ())):
             if container["resources"] or "env" in container:
@@ -94,6 +101,19 @@ def _old_annotation(key: str) -> str:
     if key.startswith(APPARMOR_PREFIX):
         return 'deprecated since v1.30; use the "appArmorProfile" field instead'
     return ""
+
+
+def _overlapping_files(volume: Object) -> Iterator[str]:
+    """Two files at one path, or one where another needs a folder."""
+    for field, called in _FILE_SOURCES.items():
+        source = volume.get(field, {})
+        if name := source.get("name") or source.get("secretName"):
+            called += f' "{name}"'
+        paths = sorted(item["path"].rstrip("/") + "/" for item in source.get("items", ()))
+        for outer, inner in pairwise(paths):
+            if inner.startswith(outer):
+                clash = f'"{inner[:-1]}" with "{outer[:-1]}"'
+                yield f'volume "{volume["name"]}" ({called}): overlapping paths: {clash}'
 
 
 def _pull_secrets(secrets: Sequence[Object], at: str) -> Iterator[str]:

@@ -49,6 +49,8 @@ def validate_status(service: Service, old: Service) -> Iterator[FieldError]:
         yield from _check_ingress(entry, f"{at}[{index}]")
         if "ipMode" in entry and "ip" not in entry:
             yield not_allowed(f"{at}[{index}].ipMode", "may not be specified when `ip` is not set")
+        elif "ipMode" in entry:
+            yield from one_of("Proxy", "VIP")(entry["ipMode"], f"{at}[{index}].ipMode")
         if parse_ip(name := entry.get("hostname", "")):
             yield invalid(f"{at}[{index}].hostname", name, "must be a DNS name, not an IP address")
 
@@ -115,8 +117,8 @@ def _families(spec: Object) -> Iterator[FieldError]:
     yield from (duplicate(f"spec.ipFamilies[{index}]", name) for index, name in repeats(families))
     yield from one_of("PreferDualStack", "RequireDualStack", "SingleStack")(policy, at)
     if policy == "SingleStack" and {"IPv4", "IPv6"} == set(families):
-        why = "must be 'RequireDualStack' or 'PreferDualStack' when multiple IP families are specified"
-        yield invalid(at, policy, why)
+        why = "must be 'RequireDualStack' or 'PreferDualStack' when multiple IP families"
+        yield invalid(at, policy, f"{why} are specified")
     elif not is_headless(spec) or "selector" in spec:
         if policy == "RequireDualStack":
             yield invalid(at, policy, "this cluster is not configured for dual-stack services")
@@ -200,4 +202,4 @@ _check_fields = fields(
     internalTrafficPolicy=_is_traffic_policy,
     trafficDistribution=one_of("PreferClose", "PreferSameZone", "PreferSameNode"),
 )
-_check_ingress = fields(ip=is_ip, ipMode=one_of("Proxy", "VIP"), hostname=is_dns_subdomain)
+_check_ingress = fields(ip=is_ip, hostname=is_dns_subdomain)
