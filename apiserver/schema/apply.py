@@ -53,11 +53,11 @@ def apply(
     own = writer.entry("Apply", stated)
     others, previous = split(entries_of(live) or _untracked(schema, live, writer), identity(own))
 
-    before = blank(schema) if live is None else live
-    after = merged(schema, before, wanted)
+    before = after = blank(schema) if live is None else live
     if previous:
         kept = union(owned_by([own, *others]), _METADATA)
         after = pruned(schema, after, previous["fieldsV1"], kept)
+    after = merged(schema, after, wanted)
 
     changed, removed = changes(schema, before, after)
     if not force:

@@ -1,4 +1,4 @@
-"""The two steps by which an apply changes values: merge what is stated, prune what no longer is.
+"""The two steps by which an apply changes values: prune what is no longer stated, merge what is.
 
 Neither changes its arguments, and their results share parts with them.
 """

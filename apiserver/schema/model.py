@@ -57,6 +57,8 @@ class Schema:
 ANY = Schema("any")  # Its objects are merged key by key, and its lists are atomic.
 RAW = Schema("any", atomic=True)
 
+# The facts come from kubectl, which lacks these types, and so cannot say which fields are pointers.
+_WITHOUT_GO_FACTS = ("apiextensions.", "apiregistration.")
 _structs: dict[str, Schema] = {}
 
 
@@ -84,7 +86,16 @@ def named_schema(name: str) -> Schema:
         # Entered before its fields are, since they may lead back to it.
         _structs[name] = Schema("object", fields, atomic=facts.atomic)
         fields.update({key: _field(each) for key, each in facts.fields.items()})
+        if name.startswith(_WITHOUT_GO_FACTS):
+            fields.update({key: _kept_as_sent(key, each) for key, each in fields.items()})
     return _structs[name]
+
+
+def _kept_as_sent(name: str, field: Field) -> Field:
+    """Take it for a pointer wherever a zero could mean something, as in `minimum: 0`."""
+    schema = field.schema
+    is_plain = name in ("metadata", "spec", "status") or schema.type in ("string", "list")
+    return replace(field, pointer=not is_plain)
 
 
 @cache

@@ -1,0 +1,145 @@
+"""Every parser that we wrote, with inputs to start from and the only error that it may raise."""
+
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import parse_qsl
+
+from support import schema_cases as cases
+from support.schema_cases import DEPLOYMENT, writer
+
+from wherry.api import quantity, selectors, times, yaml_codec
+from wherry.api.errors import ApiError
+from wherry.api.objects import encode
+from wherry.apiserver.auth.credentials import parse_tokens
+from wherry.apiserver.options import Continuation
+from wherry.apiserver.schema import bodies, patches
+from wherry.apiserver.schema.apply import LAST_APPLIED, apply
+from wherry.apiserver.schema.conform import conform
+from wherry.apiserver.schema.ownership import record_update
+from wherry.apiserver.target import parse_target
+from wherry.cli.jsonpath import Path, Template
+from wherry.cli.wait import parse_test
+from wherry.failure import Failure
+from wherry.kubelet.logs import parse_request
+
+CONFIGS = [cases.deployment(random.Random(seed)) for seed in range(5)]
+LIVE = apply(DEPLOYMENT, None, CONFIGS[0], writer("a"), False, [])
+LIVE["metadata"]["annotations"] = {LAST_APPLIED: encode(CONFIGS[0]).decode()}
+LIVE["metadata"]["creationTimestamp"] = "2030-01-01T00:00:00Z"
+LIVE_TEXT = encode(LIVE)
+
+
+@dataclass
+class Target:
+    parse: Callable[[bytes], object]
+    refusal: type[Exception] | tuple[()]
+    seeds: list[bytes]
+
+    def run(self, data):
+        with suppress(self.refusal):
+            self.parse(data)
+        assert encode(LIVE) == LIVE_TEXT
+
+
+def of_text(parse, refusal, *seeds):
+    return Target(
+        lambda data: parse(data.decode(errors="replace")), refusal, [s.encode() for s in seeds]
+    )
+
+
+def write(value):
+    """As the server goes on with a body, and then with the next apply to what it stored."""
+    new = conform(DEPLOYMENT, value, [])
+    assert conform(DEPLOYMENT, new, []) == new
+    record_update(DEPLOYMENT, LIVE, new, writer("b"))
+    apply(DEPLOYMENT, new, CONFIGS[1], writer("a"), False, [])
+
+
+def body(content_type):
+    return lambda data: write(bodies.decode_body(data, content_type, []))
+
+
+def patch(content_type):
+    return lambda data: write(patches.patched(DEPLOYMENT, LIVE, data, content_type, []))
+
+
+def apply_as_each(data):
+    config = bodies.decode_body(data, bodies.APPLY, [])
+    for manager, force in ("a", False), ("b", True), ("kubectl", False):
+        apply(DEPLOYMENT, LIVE, config, writer(manager), force, [])
+
+
+def yaml_round_trip(data):
+    for document in yaml_codec.load_documents(data):
+        (again,) = yaml_codec.load_documents(yaml_codec.dump(document.value).encode())
+        assert again.value == document.value
+
+
+def canonical_quantity(text):
+    assert quantity.parse_quantity(quantity.canonical(text)) == quantity.parse_quantity(text)
+
+
+def label_selector(text):
+    selectors.parse_labels(text).matches({"a": "1", "env": "prod"})
+
+
+def request_line(text):
+    method, _, url = text.partition(" ")
+    path, _, query = url.partition("?")
+    return parse_target(method, path, dict(parse_qsl(query))).key
+
+
+def log_options(text):
+    parse_request(dict(parse_qsl(text)), datetime(2030, 1, 1, tzinfo=UTC))
+
+
+OBJECTS = [LIVE_TEXT, *map(encode, CONFIGS)]
+YAML = [
+    yaml_codec.dump(CONFIGS[0]).encode(),
+    b"a: &x [0644, !!str 1, {<<: {b: ~}}]\nc: *x\n---\n|\n d",
+]
+STEPS = [
+    {"op": "test", "path": "/metadata/name", "value": "web"},
+    {"op": "add", "path": "/spec/template/spec/containers/-", "value": {"name": "z"}},
+    {"op": "copy", "from": "/spec/template/metadata/labels", "path": "/metadata/labels"},
+    {"op": "move", "from": "/metadata/labels/app", "path": "/metadata/labels/a~1b"},
+    {"op": "replace", "path": "/spec/replicas", "value": 2},
+    {"op": "remove", "path": "/spec/template/spec/containers/-1"},
+]
+STRATEGIC = [cases.strategic_patch(random.Random(seed)) for seed in range(8)]
+TEMPLATES = [
+    '{range .spec.template.spec.containers[*]}{.name}{"\\n"}{end}',
+    "{..containers[?(@.name!='a')].env[0:2:1]['name','value']} {.spec.template..ports[-1]}",
+    "{..ports[?(@.containerPort>=80)]}{.metadata.annotations.a\\.b}{$.*}",
+]
+
+TARGETS = {
+    "json": Target(body(bodies.JSON), ApiError, [*OBJECTS, b'{"a":1,"a":[{"b":1,"b":2}]}']),
+    "yaml-body": Target(body(bodies.YAML), ApiError, YAML),
+    "protobuf": Target(body(bodies.PROTOBUF), ApiError, [*map(cases.as_protobuf, CONFIGS)]),
+    "json-patch": Target(patch(patches.JSON_PATCH), ApiError, [encode(STEPS)]),
+    "merge-patch": Target(patch(patches.MERGE_PATCH), ApiError, OBJECTS),
+    "strategic-patch": Target(patch(patches.STRATEGIC_PATCH), ApiError, STRATEGIC),
+    "apply": Target(apply_as_each, ApiError, OBJECTS[1:]),
+    "yaml": Target(yaml_round_trip, yaml_codec.YamlError, YAML),
+    "quantity": of_text(canonical_quantity, ValueError, "1.5Gi", "-129e6", "+.25m", "1.125"),
+    "label-selector": of_text(label_selector, ValueError, "env in (prod, a),!b,c!=d,a>0,e"),
+    "field-selector": of_text(selectors.parse_fields, ValueError, r"a.b=c\,d,e!=,f==g"),
+    "duration": of_text(times.parse_duration, ValueError, "1h30.5m", "-2µs"),
+    "request-line": of_text(
+        request_line, (), "GET /apis/apps/v1/watch/namespaces/a/pods/b/log?fieldSelector=a%3Db"
+    ),
+    "continue-token": of_text(Continuation.from_token, ApiError, "WzUsImEiLCJiIl0"),
+    "tokens-file": of_text(parse_tokens, (), 'secret,ann,1,"a,b"\n# c\n'),
+    "log-options": of_text(
+        log_options, ApiError, "tailLines=1&sinceSeconds=5", "sinceTime=2030-01-01T00:00:00Z"
+    ),
+    "jsonpath": of_text(lambda text: Template(text).render(LIVE), Failure, *TEMPLATES),
+    "jsonpath-column": of_text(lambda text: Path.relaxed(text).find(LIVE), Failure, "spec.*[0]"),
+    "wait-condition": of_text(
+        lambda text: parse_test(text)(LIVE), Failure, "condition=A=b", "jsonpath={.kind}=Deployment"
+    ),
+}
