@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 RECONNECT = Backoff(first_seconds=0.02, most_seconds=0.3)
 CONNECT_PATIENCE_SECONDS = 1  # With etcd known to be away, a request waits this long for it.
-CATCH_UP_SECONDS = 5  # A watch that lags by more is taken for stuck.
+CATCH_UP_SECONDS = 5  # A watch that lags, and brings nothing for so long, is taken for stuck.
 
 
 class Follower:
@@ -69,17 +69,17 @@ class Follower:
         """Wait for a revision that etcd is known to have."""
         if self._cache.revision >= revision:
             return
-        reached = asyncio.get_running_loop().create_future()
+        reached, began_at = asyncio.get_running_loop().create_future(), self._cache.revision
         heapq.heappush(self._waiters, (revision, next(self._tickets), reached))
         try:
             async with asyncio.timeout(CATCH_UP_SECONDS):
                 await reached
         except TimeoutError:
-            if self._connected.is_set() and self._following:
-                self.trouble = f"etcd's watch did not bring revision {revision}"
-                self._cluster_id = None
+            late = f"etcd's watch has not brought revision {revision}"
+            if self._cache.revision == began_at and self._connected.is_set() and self._following:
+                self.trouble, self._cluster_id = late, None
                 self._following.cancel()
-            raise Unavailable(self.trouble, retryAfterSeconds=1) from None
+            raise Unavailable(late, retryAfterSeconds=1) from None
 
     async def _answer_askers(self) -> None:
         """One call serves all readers who came before it was sent. Later ones need the next."""

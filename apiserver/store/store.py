@@ -91,6 +91,9 @@ class Store:
         if not succeeded:
             await self.follower.reach(revision)
             raise Outdated
+        # Writers must not outrun the one watch, or it falls ever further behind under load.
+        with suppress(Unavailable):
+            await self.follower.reach(revision)
         return revision, with_version(stored, revision)
 
     async def _keep_house(self) -> None:
