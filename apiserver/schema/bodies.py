@@ -15,7 +15,7 @@ from wherry.api.objects import decode, encode
 from .scalars import path_step
 
 MAX_DEPTH = 100
-MAX_VALUES = 200_000
+MAX_VALUES = 100_000
 MAX_DUPLICATES = 100  # More are not named.
 
 JSON = "application/json"

@@ -18,14 +18,16 @@ _SHAPE = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?([eE][+-]?[0-9]+|[A-Za-z]*)"
 _NANO = 10**9
 _MAX_BINARY = 2**63 - 1
 _MAX_DIGITS = 100  # Bounds the work: `1e999999999` would take minutes to expand.
+_TOO_MANY_NANOS = 10**_MAX_DIGITS * _NANO
 _MALFORMED = (
     "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
 )
 
 
+@lru_cache(maxsize=4096)
 def parse_quantity(text: str) -> Fraction:
     """The value, rounded away from zero to a billionth. Raises ValueError."""
-    return _parse(text)[0]
+    return Fraction(_parse(text)[0], _NANO)
 
 
 def whole(text: str) -> int:
@@ -41,8 +43,8 @@ def milli(text: str) -> int:
 @lru_cache(maxsize=4096)
 def canonical(text: str) -> str:
     """The form in which the API returns it: `0.5` is `500m`, and `1.5Gi` is `1536Mi`."""
-    value, style = _parse(text)
-    return text.strip() if _stays_as_written(text.strip()) else format_quantity(value, style)
+    nanos, style = _parse(text)
+    return text.strip() if _stays_as_written(text.strip()) else _format(nanos, style)
 
 
 def _stays_as_written(text: str) -> bool:
@@ -59,14 +61,18 @@ def _stays_as_written(text: str) -> bool:
 
 def format_quantity(value: Fraction | int, style: Style = "decimal") -> str:
     """With no fraction, and the largest suffix that loses nothing."""
-    if value == 0:
+    return _format(_nanos(value), style)
+
+
+def _format(nanos: int, style: Style) -> str:
+    if nanos == 0:
         return "0"
-    if style == "binary" and value.denominator == 1 and not -1024 < value < 1024:
-        number, power = int(value), 0
+    if style == "binary" and nanos % _NANO == 0 and abs(nanos) >= 1024 * _NANO:
+        number, power = nanos // _NANO, 0
         while number % 1024 == 0 and power < len(_BINARY) - 1:
             number, power = number // 1024, power + 1
         return f"{number}{_BINARY[power]}"
-    number, exponent = _nanos(value), -9
+    number, exponent = nanos, -9
     while number % 1000 == 0 and (style == "exponent" or exponent + 3 in _SUFFIXES):
         number, exponent = number // 1000, exponent + 3
     if style == "exponent" and exponent:
@@ -74,28 +80,30 @@ def format_quantity(value: Fraction | int, style: Style = "decimal") -> str:
     return f"{number}{_SUFFIXES[exponent]}"
 
 
-@lru_cache(maxsize=4096)
-def _parse(text: str) -> tuple[Fraction, Style]:
+def _parse(text: str) -> tuple[int, Style]:
+    """In billionths. Fractions would be too slow for a body that holds very many quantities."""
     shape = _SHAPE.fullmatch(text.strip()) if len(text) <= 2 * _MAX_DIGITS else None
     if not shape or not (shape[2] or shape[3]):
         raise ValueError(_MALFORMED)
     sign, integer, fraction, suffix = shape.groups("")
-    value = Fraction(int(sign + integer + fraction), 10 ** len(fraction))
+    digits, scale = int(integer + fraction), 9 - len(fraction)
     style: Style
     if suffix in _DECIMAL:
-        value, style = value * Fraction(10) ** _DECIMAL[suffix], "decimal"
+        scale, style = scale + _DECIMAL[suffix], "decimal"
     elif suffix in _BINARY:
-        value *= 1024 ** _BINARY.index(suffix)
-        value, style = Fraction(max(-_MAX_BINARY, min(value, _MAX_BINARY))), "binary"
+        digits, style = digits * 1024 ** _BINARY.index(suffix), "binary"
     elif suffix[-1].isdigit():
-        value, style = value * Fraction(10) ** _bounded(int(suffix[1:])), "exponent"
+        scale, style = scale + _bounded(int(suffix[1:])), "exponent"
     elif set(suffix) <= set("eEinumkKMGTP"):
         raise ValueError("unable to parse quantity's suffix")
     else:
         raise ValueError(_MALFORMED)
-    if abs(value) >= 10**_MAX_DIGITS:
+    nanos: int = digits * 10**scale if scale >= 0 else -(-digits // 10**-scale)
+    if style == "binary":
+        nanos = min(nanos, _MAX_BINARY * _NANO)
+    if nanos >= _TOO_MANY_NANOS:
         raise ValueError(f"a quantity must be less than 1e{_MAX_DIGITS}")
-    return Fraction(_nanos(value), _NANO), style
+    return -nanos if sign == "-" else nanos, style
 
 
 def _bounded(exponent: int) -> int:
