@@ -7,7 +7,7 @@ share are declared once: `def scale(connection: Connection, selection: Selection
 import dataclasses
 import inspect
 from collections.abc import Callable, Container, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -18,6 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., None])
 
 # Flags whose value may be left out, and what they then mean.
 _IMPLIED = {"--dry-run": "client", "--cascade": "background", "--validate": "strict"}
+_TEXTS = (str, str | None, list[str] | None)
 _TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
@@ -65,12 +66,37 @@ def respelt(
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _spare_conversions(self, ctx)
         return super().parse_args(ctx, list(respelt(args, self.params)))
 
 
 class _Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _spare_conversions(self, ctx)
         return super().parse_args(ctx, list(respelt(args, self.params, self.commands)))
+
+
+def _spare_conversions(command: Any, context: Any) -> None:
+    """Typer converts values with pydantic, which takes as long to import as all else that we need.
+
+    So it gets only the values that are not yet of their type, such as the text of a number.
+    """
+
+    def spare(parameter: Any, is_text: bool) -> None:
+        convert = parameter.process_value
+
+        def process(ctx: Any, value: Any) -> Any:
+            texts = is_text and isinstance(value, str | list | tuple)
+            if not (texts or isinstance(value, int | None)) or (parameter.required and not value):
+                return convert(ctx, value)
+            value = list(value) if isinstance(value, tuple) else value
+            return parameter.callback(ctx, parameter, value) if parameter.callback else value
+
+        parameter.process_value = process
+
+    annotations = getattr(command.callback, "__annotations__", {})
+    for each in command.get_params(context):
+        spare(each, next(iter(get_args(annotations.get(each.name))), None) in _TEXTS)
 
 
 def _with_flags(function: Callable[..., None]) -> Callable[..., None]:

@@ -31,7 +31,7 @@ def completion(shell: Annotated[str, typer.Argument(help=", ".join(_SHELLS))]) -
     """
     if shell not in _SHELLS:
         raise Failure(f"there is no completion for {shell!r}; choose from {', '.join(_SHELLS)}")
-    script = vars(typer.completion)["get_completion_script"]
+    script = vars(typer.completion)["get_completion_script"]  # Not among its typed exports.
     say(script(prog_name="wherry", complete_var="_WHERRY_COMPLETE", shell=shell))
 
 

@@ -2,7 +2,10 @@
 
 import base64
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 
+from wherry.api.errors import Forbidden, NotFound
 from wherry.api.kinds import LIMIT_RANGES, RESOURCE_QUOTAS, SECRETS
 from wherry.api.objects import Object, annotations_of, conditions_of, dig, name_of, namespace_of
 from wherry.client.blocking import BlockingClient
@@ -39,15 +42,22 @@ def namespace(client: BlockingClient, thing: Object) -> Lines:
             for each in conditions
         )
         yield from table("Type\tStatus\tLastTransitionTime\tReason\tMessage", rows)
-    quotas = related(client, RESOURCE_QUOTAS, namespace=name_of(thing))
-    yield from ("", "Resource Quotas" if quotas else "No resource quota.")
+    for kind, describer in ((RESOURCE_QUOTAS, _quotas), (LIMIT_RANGES, _limit_ranges)):
+        with suppress(Forbidden, NotFound):  # Better to say nothing than that there are none.
+            yield from ("", *describer(client.list(kind, namespace=name_of(thing)).items))
+
+
+def _quotas(quotas: Sequence[Object], /) -> Lines:
+    yield "Resource Quotas" if quotas else "No resource quota."
     for quota in quotas:
         used, hard = dig(quota, "status.used", {}), dig(quota, "status.hard", {})
         yield f"  Name:\t{name_of(quota)}"
         rows = ([name, used.get(name, "0"), hard[name]] for name in sorted(hard))
         yield from table("Resource\tUsed\tHard", rows, "--------\t---\t---")
-    ranges = related(client, LIMIT_RANGES, namespace=name_of(thing))
-    yield from ("", "Resource Limits" if ranges else "No LimitRange resource.")
+
+
+def _limit_ranges(ranges: Sequence[Object], /) -> Lines:
+    yield "Resource Limits" if ranges else "No LimitRange resource."
     if ranges:
         yield from _limits([limit for each in ranges for limit in dig(each, "spec.limits", ())])
 

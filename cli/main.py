@@ -3,6 +3,7 @@
 A new verb is a module with a typer `app`, and a line in `VERBS`.
 """
 
+import io
 import os
 import shlex
 import signal
@@ -54,12 +55,17 @@ _GLOBAL_FLAGS = ("-n", "--namespace", "--kubeconfig", "--context")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Manifests are UTF-8, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         run(sys.argv[1:])
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        sys.exit(1)
+    except UnicodeEncodeError as error:  # Python keeps such bytes as halves of characters.
+        complain(f"error: the argument {error.object[:80]!r} is not text in this locale")
         sys.exit(1)
     except Exception as error:
         from wherry.api.errors import ApiError
@@ -81,13 +87,14 @@ def run(arguments: Sequence[str]) -> None:
     if name == "help":
         return run([*_words(arguments)[1:], "--help"])
 
+    completing = "_WHERRY_COMPLETE" in os.environ
     root = group(
         None,
         _wherry,
+        add_completion=completing,  # People use the verb `completion`, not typer's two flags.
         rich_markup_mode=None,  # Importing rich would double the time that help takes.
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    completing = "_WHERRY_COMPLETE" in os.environ
     if name not in VERBS:
         root.add_typer(import_module(".lifecycle", __package__).app)
     for each, (module, summary) in VERBS.items():
