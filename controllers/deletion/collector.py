@@ -28,6 +28,7 @@ Dependent = tuple[Kind[Object], Object]
 
 LOOK_AGAIN = timedelta(seconds=30)  # For an owner that no cache of ours shows.
 SYNC_SECONDS = 5  # A kind that cannot be listed holds up a foreground deletion no longer.
+STUCK_SECONDS = 30  # The informer of a kind that has just gone will never catch up.
 MOST_REMEMBERED = 1024
 
 
@@ -61,8 +62,12 @@ class Collector:
                     _remember(self._seen_deleted, uid_of(thing))
 
     async def _reconcile(self, item: Item) -> datetime | None:
-        informer = self._catalog.informers.get(item[0])
-        if informer is None or (thing := informer.get(item[1])) is None:
+        if (informer := self._catalog.informers.get(item[0])) is None:
+            return None
+        # This also sets our pace: deletes that outran the watches would delay everyone's reads.
+        async with asyncio.timeout(STUCK_SECONDS):
+            await informer.caught_up()
+        if (thing := informer.get(item[1])) is None:
             return None
         if is_held_by(thing, ORPHAN):
             await self._orphan_dependents(thing)

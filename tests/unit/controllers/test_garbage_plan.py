@@ -7,6 +7,7 @@ from wherry.api.errors import NotFound, Unavailable, not_found
 from wherry.api.kinds import CONFIG_MAPS, PODS
 from wherry.api.objects import condition, controlled_by, key_of, uid_of
 from wherry.client.informer import Informer
+from wherry.client.writes import WriteLog
 from wherry.controllers.context import Context
 from wherry.controllers.deletion import remains
 from wherry.controllers.deletion.catalog import Catalog
@@ -82,6 +83,8 @@ async def test_an_owner_missing_from_the_cache_is_looked_up_live(answer, is_dele
     child, asked, deleted = thing("child", "a"), asyncio.Event(), []
 
     class Api:
+        writes = WriteLog()
+
         async def get(self, kind, key):
             asked.set()  # With no real I/O, the collector is done before the test goes on.
             if isinstance(answer, Exception):
