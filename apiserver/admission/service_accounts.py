@@ -8,22 +8,11 @@ from wherry.api.errors import forbidden
 from wherry.api.kinds import PODS, SERVICE_ACCOUNTS
 from wherry.api.objects import Json, Key, Object, annotations_of, clone, random_suffix
 
+from ..kinds.podspec.volumes import TOKEN_PROJECTION
 from .step import Change, step
 
 TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 _VOLUME_PREFIX = "kube-api-access-"
-_NAMESPACE_FILE = {
-    "path": "namespace",
-    "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"},
-}
-_PROJECTED = {
-    "sources": [
-        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
-        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
-        {"downwardAPI": {"items": [_NAMESPACE_FILE]}},
-    ],
-    "defaultMode": 0o644,
-}
 
 
 @step("CREATE", kinds=[PODS])
@@ -60,7 +49,7 @@ def _mount_token(spec: Json) -> None:
     name = next((each["name"] for each in volumes if each["name"].startswith(_VOLUME_PREFIX)), None)
     if name is None:
         name = _VOLUME_PREFIX + random_suffix()
-        volumes.append({"name": name, "projected": clone(_PROJECTED)})
+        volumes.append({"name": name, "projected": clone(TOKEN_PROJECTION)})
     for container in lacking:
         mount = {"name": name, "readOnly": True, "mountPath": TOKEN_PATH}
         container.setdefault("volumeMounts", []).append(mount)

@@ -89,7 +89,7 @@ def rows() -> Sequence[Ignored]:
 
 def ignored_in(kind: str, thing: Object, prefix: str = "") -> Iterator[str]:
     """A warning for each such field that is set. `prefix` leads to `thing`, if it is a template."""
-    return _warnings(thing, _TREES.get(kind, _Step()), prefix)
+    return _warnings(thing, _TREES.get(kind) or _Step(), prefix)
 
 
 def gated_in(pod: Object, prefix: str = "") -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from wherry.api.objects import Json, Object
+from wherry.rules.taints import NOT_READY, UNREACHABLE
 
 from ...field_errors import FieldError, duplicate, invalid, not_allowed, not_supported, required
 from ..checks import (
@@ -26,6 +27,7 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 _KEY_OPERATORS = {"matchLabelKeys": "In", "mismatchLabelKeys": "NotIn"}
+_USUAL = ("Exists", "NoExecute", "")
 _is_weight = between(1, 100, "must be in the range 1-100")
 
 
@@ -53,6 +55,8 @@ def check_tolerations(tolerations: Sequence[Object], at: str) -> Iterator[FieldE
     for index, toleration in enumerate(tolerations):
         key, value = toleration.get("key"), toleration.get("value", "")
         operator, effect = toleration.get("operator", ""), toleration.get("effect", "")
+        if key in (NOT_READY, UNREACHABLE) and (operator, effect, value) == _USUAL:
+            continue  # Nearly every pod has these two.
         if key:
             yield from is_qualified_name(key, f"{at}[{index}].key")
         elif operator != "Exists":

@@ -12,6 +12,20 @@ from .environment import check_file_field_ref, check_resource_ref
 from .foreign_volumes import FOREIGN_SOURCES
 from .paths import is_file_path, no_backsteps
 
+_NAMESPACE_FILE = {
+    "path": "namespace",
+    "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"},
+}
+# Admission adds this to nearly every pod. It is known to be sound, and so is not checked each time.
+TOKEN_PROJECTION = {
+    "sources": [
+        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {"downwardAPI": {"items": [_NAMESPACE_FILE]}},
+    ],
+    "defaultMode": 0o644,
+}
+
 _is_mode = between(0, 0o777, "must be a number between 0 and 0777 (octal), both inclusive")
 _check_name = fields(name=Needed(is_dns_label))
 # Where Kubernetes' path of a fault is not spelt like the field.
@@ -68,6 +82,8 @@ def _downward_files(files: Sequence[Object], at: str) -> Iterator[FieldError]:
 
 
 def _projected(source: Object, at: str) -> Iterator[FieldError]:
+    if source == TOKEN_PROJECTION:
+        return
     yield from _is_mode(source["defaultMode"], f"{at}.defaultMode")
     paths = set()
     for index, projection in enumerate(source.get("sources") or ()):

@@ -106,7 +106,8 @@ def _old_annotation(key: str) -> str:
 def _overlapping_files(volume: Object) -> Iterator[str]:
     """Two files at one path, or one where another needs a folder."""
     for field, called in _FILE_SOURCES.items():
-        source = volume.get(field, {})
+        if not (source := volume.get(field)):
+            continue
         if name := source.get("name") or source.get("secretName"):
             called += f' "{name}"'
         paths = sorted(item["path"].rstrip("/") + "/" for item in source.get("items", ()))

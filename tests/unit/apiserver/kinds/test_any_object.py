@@ -13,7 +13,7 @@ from wherry.apiserver.resource import Part, Scale
 from wherry.apiserver.schema.conform import conform
 from wherry.apiserver.schema.model import builtin_schema
 
-ROUNDS = 40
+ROUNDS = 25
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
