@@ -38,6 +38,7 @@ IGNORED_IN_POD = (
     "securityContext.seLinuxOptions",
 )
 IGNORED_IN_CONTAINER = (
+    "resources.limits.ephemeral-storage",
     "securityContext.appArmorProfile",
     "securityContext.seLinuxOptions",
     "volumeDevices",

@@ -127,11 +127,13 @@ class Kubelet:
             await self._admission_due.wait()
 
     async def _admit(self, uid: str) -> None:
-        if (pod := self._arrivals.get(uid)) and self._context.may_start and self._refusal(pod):
+        pod = self._arrivals.get(uid)
+        refusal = self._refusal(pod) if pod and self._context.may_start else None
+        if pod and refusal:
             await self._nodes.refresh()  # The scheduler may have seen a newer Node than we have.
+            refusal = self._refusal(pod)
         if not (pod := self._arrivals.get(uid)) or (_is_new(pod) and not self._context.may_start):
             return
-        refusal = self._refusal(pod)
         worker = self.workers[uid] = PodWorker(self._context, self._arrivals.pop(uid))
         if refusal:
             worker.holds_resources = False

@@ -38,9 +38,9 @@ class Launcher:
 
     async def surroundings(self, pod: Pod, container: Container, sandbox: Sandbox) -> Surroundings:
         context, node_address = self._context, self._context.settings.address
-        objects = await context.sources.read(
-            namespace_of(pod), references(container), self._on_change
-        )
+        # A simulated node has no use for ConfigMaps and Secrets, and no right to read them.
+        wanted = () if context.runtime.simulated else references(container)
+        objects = await context.sources.read(namespace_of(pod), wanted, self._on_change)
         pod_address = sandbox.address or node_address
         return Surroundings(pod, node_address, pod_address, allocatable(context.node), objects)
 
@@ -66,7 +66,7 @@ class Launcher:
         """Raises ConfigError."""
         pod, context = around.pod, self._context
         sandbox = facts.sandbox.id if facts.sandbox else ""
-        env = variables(container, around)
+        env = {} if context.runtime.simulated else variables(container, around)
         security = confinement.security(pod, container, image, context.machine.capabilities)
         mounts = self._volumes.mounts(pod, container, env)
         return ContainerSpec(

@@ -161,7 +161,7 @@ class Prober:
             skipped = 0
             try:
                 problem = await self._try(probe, probe.get("timeoutSeconds", 1), strict=True)
-            except (ConfigError, RuntimeFailure) as error:  # No fault of the container's.
+            except RuntimeFailure as error:  # No fault of the container's.
                 if counts:
                     self._warn("Unhealthy", f"{kind} probe errored: {error}")
                 continue
@@ -179,9 +179,9 @@ class Prober:
         try:
             check = check_for(handler, self._container, self._run.id, self._address)
             return await self._context.runtime.check(check, seconds)
-        except (ConfigError, RuntimeFailure) as error:
+        except Exception as error:  # Whatever it is, it must not end the pod's worker.
             if strict:
-                raise
+                raise RuntimeFailure(error) from error
             return str(error)
 
     def _warn(self, reason: str, message: str) -> None:

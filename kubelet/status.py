@@ -36,12 +36,14 @@ def pod_status(
         status |= {"reason": facts.ending.reason, "message": facts.ending.message}
     elif not is_finished(pod):  # Such as NodeLost, from a controller that gave us up.
         status = {key: value for key, value in status.items() if key not in ("reason", "message")}
+    # Given no containers' statuses, kubectl shows why the pod was refused.
+    refused = over and "reason" in status and not facts.runs and "containerStatuses" not in status
     for field, containers in (
         ("initContainerStatuses", spec.get("initContainers", ())),
         ("containerStatuses", spec["containers"]),
         ("ephemeralContainerStatuses", ephemeral_containers(pod)),
     ):
-        if containers:
+        if containers and not refused:
             status[field] = [_container_status(pod, each, facts, waits) for each in containers]
     conditions = conditions_of(pod)
     for new in _conditions(pod, facts, status):

@@ -88,10 +88,10 @@ class PodVolumes:
     async def _prepare(self, pod: Pod, volume: Volume) -> Prepared:
         sources: Object = volume
         type_ = next((key for key in volume if key != "name"), "emptyDir")
+        if self._context.runtime.simulated:  # It has no files, and no right to read their sources.
+            return Prepared("")
         if preparer := self._preparers().get(type_):
             return await preparer(pod, volume["name"], type_, sources.get(type_) or {})
-        if self._context.runtime.simulated:
-            return Prepared("")
         raise ConfigError(f"this node cannot set up a volume of type {type_}")
 
     def _preparers(self) -> dict[str, Callable[[Pod, str, str, Object], Awaitable[Prepared]]]:
@@ -118,8 +118,6 @@ class PodVolumes:
 
     async def _projected(self, pod: Pod, name: str, type_: str, source: Object) -> Prepared:
         context, projection = self._context, Projection.of(type_, source)
-        if context.runtime.simulated and projection.tokens():
-            return Prepared("")  # Nothing could use a token, and nearly every pod asks for one.
         objects = await context.sources.read(
             namespace_of(pod), projection.references(), self._on_change
         )

@@ -70,7 +70,11 @@ class Pods:
         return self.client.get(PODS, key_of(pod))
 
     def until(self, pod, check, seconds=60):
-        return eventually(lambda: check(now := self.get(pod)) and now, seconds)
+        def reached():
+            assert check(now := self.get(pod)), now["status"]
+            return now
+
+        return eventually(reached, seconds)
 
     def ready(self, pod):
         return self.until(pod, is_ready)
