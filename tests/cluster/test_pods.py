@@ -246,3 +246,16 @@ def test_a_changed_image_restarts_only_its_container(pods, node):
     pods.client.patch(PODS, key_of(pod), change, "strategic")
     now = pods.until(pod, lambda now: of(now, "image") == "wherry/hello:changed" and is_ready(now))
     assert (of(now, "restartCount"), of(now, "restartCount", "other")) == (1, 0)
+
+
+def test_an_ephemeral_container_sees_its_target_until_the_deadline_ends_the_pod(pods):
+    pod = pods.ready(pods.create("web", container("main", "exec sleep 4242")))
+    debug = container("debug", "ps", targetContainerName="main")
+    added = {"spec": {"ephemeralContainers": [debug]}}
+    pods.client.patch(PODS, key_of(pod), added, subresource="ephemeralcontainers")
+    assert is_ready(pods.until(pod, lambda now: of(now, "state.terminated", "debug")))
+    assert "sleep 4242" in pods.logs(pod, "debug")
+    pods.client.patch(PODS, key_of(pod), {"spec": {"activeDeadlineSeconds": 1}})
+    pod = pods.finished(pod)
+    assert (pod["status"]["phase"], pod["status"]["reason"]) == ("Failed", "DeadlineExceeded")
+    assert of(pod, "state.terminated.exitCode") == 137

@@ -71,7 +71,8 @@ class Pods:
 
     def until(self, pod, check, seconds=60):
         def reached():
-            assert check(now := self.get(pod)), now["status"]
+            now = self.get(pod)
+            assert check(now), now["status"]
             return now
 
         return eventually(reached, seconds)
