@@ -16,6 +16,7 @@ from wherry.api.errors import ApiError, BadRequest, TooLarge, TooManyRequests, U
 from wherry.api.extensions import NODE_LEASE_NAMESPACE
 
 from .audit import AuditLog
+from .auth.gate import ImpersonationRefused
 from .call import Call, Server, User
 from .replies import error_reply
 from .resource import Stream
@@ -50,6 +51,8 @@ class FrontDoor:
             await self._server.gate.authorize(call.user, call.target)
             await self._let_in(call, scope, receive, send)
         except ApiError as error:
+            if isinstance(error, ImpersonationRefused):
+                scope["caller"] = error.caller
             await error_reply(error)(scope, receive, send)
         except Exception as error:
             log.exception("%s %s failed", scope["method"], scope["path"])
