@@ -145,6 +145,8 @@ def _ports(containers: Sequence[Object], at: str) -> Iterator[str]:
     first: dict[object, tuple[int, int]] = {}
     for index, container in enumerate(containers):
         for place, port in enumerate(container.get("ports", ())):
+            if "hostIP" in port and "hostPort" not in port:
+                yield f"{at}[{index}].ports[{place}]: hostIP set without hostPort"
             key = (
                 port["containerPort"],
                 port["protocol"],

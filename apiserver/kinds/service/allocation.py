@@ -60,7 +60,8 @@ def _address(spec: Json, taken: Container[Claim], settings: Settings) -> Iterato
         yield invalid("spec.clusterIPs", None, why)
     elif isinstance(asked := parse_ip(spec["clusterIPs"][0]), IPv4Address):
         if int(asked) not in usable:
-            why = f"the provided network does not match the current range ({network})"
+            why = f"the provided IP ({asked}) is not in the valid range. "
+            why += f"The range of valid IPs is {network}"
         elif Claim(ADDRESSES, str(asked)) in taken:
             why = "provided IP is already allocated"
         else:

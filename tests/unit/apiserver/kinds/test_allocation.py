@@ -39,8 +39,8 @@ def test_a_used_up_range_of_ports_is_named():
     [
         ("spec.clusterIP", "10.96.0.10", "provided IP is already allocated"),
         ("spec.clusterIP", "10.96.0.010", "provided IP is already allocated"),
-        ("spec.clusterIP", "10.96.0.0", "does not match the current range"),
-        ("spec.clusterIP", "192.0.2.1", "does not match the current range"),
+        ("spec.clusterIP", "10.96.0.0", "is not in the valid range"),
+        ("spec.clusterIP", "192.0.2.1", "is not in the valid range"),
         ("spec.healthCheckNodePort", 30001, "provided port is already allocated"),
         ("spec.ports[1].nodePort", 30001, "provided port is already allocated"),
         ("spec.ports[1].nodePort", 80, "The range of valid ports is 30000-32767"),
