@@ -25,6 +25,11 @@ SECCOMP_PREFIX = "container.seccomp.security.alpha.kubernetes.io/"
 
 _PROFILE_TYPES = ("Localhost", "RuntimeDefault", "Unconfined")
 _SYSCTL = r"([a-z0-9]([-_a-z0-9]*[a-z0-9])?[\./])*[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
+# Those that would change the node itself, in a pod that shares this namespace with it.
+_SYSCTLS_OF_HOST = {
+    "hostNetwork": re.compile(r"net\."),
+    "hostIPC": re.compile(r"kernel\.(shm|msg|sem$)|fs\.mqueue\."),
+}
 _LINUX_ONLY = ("appArmorProfile", "seLinuxOptions", "seccompProfile", "runAsUser", "runAsGroup")
 _LINUX_PODS_ONLY = (
     *(*_LINUX_ONLY, "fsGroup", "fsGroupChangePolicy", "sysctls", "supplementalGroups"),
@@ -54,6 +59,11 @@ def check_host_sharing(spec: PodSpec, at: str) -> Iterator[FieldError]:
     if "hostPID" in spec and spec.get("shareProcessNamespace"):
         why = "ShareProcessNamespace and HostPID cannot both be enabled"
         yield invalid(f"{at}.shareProcessNamespace", True, why)
+    for index, sysctl in enumerate(spec["securityContext"].get("sysctls", ())):
+        for field in present(spec, _SYSCTLS_OF_HOST):
+            if _SYSCTLS_OF_HOST[field].match(sysctl["name"].replace("/", ".")):
+                here = f"{at}.securityContext.sysctls[{index}].name"
+                yield invalid(here, sysctl["name"], f"may not be specified when '{field}' is true")
     own_users = spec.get("hostUsers") is False
     if own_users:
         for field in present(spec, ("hostNetwork", "hostPID", "hostIPC")):

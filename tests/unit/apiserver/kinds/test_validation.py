@@ -30,7 +30,6 @@ CREATES = [
     ("full pod", "spec.initContainers[0].lifecycle", {}, "without restartPolicy=Always"),
     ("full pod", f"{WEB}.ports[0].name", "a--b", "consecutive hyphens"),
     ("full pod", f"{WEB}.ports[0].protocol", "HTTP", '"SCTP", "TCP", "UDP"'),
-    ("full pod", "spec.hostNetwork", True, "must match", f"{WEB}.ports[0].hostPort"),
     ("full pod", f"{WEB}.env[0].name", "A=B", "other than '='"),
     ("full pod", f"{WEB}.env[1].value", "x", "`value` is not empty", f"{WEB}.env[1].valueFrom"),
     ("full pod", f"{WEB}.env[1].valueFrom.fieldRef.fieldPath", "spec.x", "label not supported"),
@@ -151,6 +150,12 @@ def test_an_update_is_refused(row):
 def test_an_update_is_allowed(name, path, value):
     old = stored(SAMPLES[name])
     assert written(edited(old, {path: value}), old)[1] == []
+
+
+def test_a_pod_on_the_nodes_network_cannot_map_ports_or_tune_it():
+    _, faults = written(sample("full pod", **{"spec.hostNetwork": True}))
+    fields = [f"{WEB}.ports[0].hostPort", "spec.securityContext.sysctls[0].name"]
+    assert [fault.field for fault in faults] == fields
 
 
 def test_every_field_at_fault_is_named():
