@@ -46,7 +46,7 @@ class DockerRunner:
 
     def start(self, components: Sequence[str]) -> None:
         with engine_errors("make the cluster's networks"):
-            self._make_networks()
+            self.make_networks()
             existing = self.existing()
         in_parallel(lambda each: self._start(each, existing.get(each)), components)
 
@@ -128,6 +128,20 @@ class DockerRunner:
             for network in api.networks(filters=self._ours()):
                 api.remove_network(network["Id"])
 
+    def make_networks(self) -> None:
+        existing = {each["Name"] for each in self.client.api.networks(filters=self._ours())}
+        for short_name, network in layout.networks(self.settings).items():
+            if (name := full_name(self.settings, short_name)) not in existing:
+                pool = IPAMPool(network.subnet, network.dynamic_range, f"{network.prefix}.1")
+                self.client.api.create_network(
+                    name,
+                    options=dict(network.options),
+                    ipam=IPAMConfig(pool_configs=[pool]),
+                    internal=network.internal,
+                    labels=self._labels(),
+                    check_duplicate=True,
+                )
+
     def update_tokens(self) -> None:
         """By a rename, so that no request meets half a list. A stopped server gets it at start."""
         if not self.started_at("apiserver"):
@@ -173,20 +187,6 @@ class DockerRunner:
         )
         for network, address in others:  # Before API 1.44 a container is made with only one.
             api.connect_container_to_network(wanted.name, network, ipv4_address=address)
-
-    def _make_networks(self) -> None:
-        existing = {each["Name"] for each in self.client.api.networks(filters=self._ours())}
-        for short_name, network in layout.networks(self.settings).items():
-            if (name := full_name(self.settings, short_name)) not in existing:
-                pool = IPAMPool(network.subnet, network.dynamic_range, f"{network.prefix}.1")
-                self.client.api.create_network(
-                    name,
-                    options=dict(network.options),
-                    ipam=IPAMConfig(pool_configs=[pool]),
-                    internal=network.internal,
-                    labels=self._labels(),
-                    check_duplicate=True,
-                )
 
     def _container(self, component: str) -> Container:
         audit_folder = str(self.home.audit_log.parent)

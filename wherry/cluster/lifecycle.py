@@ -4,6 +4,8 @@ import shutil
 from contextlib import suppress
 from dataclasses import replace
 
+from docker.errors import APIError
+
 from wherry.failure import Failure
 
 from .base_image import has_image
@@ -120,18 +122,32 @@ def _prepare_docker(
         report(f"Pulling {settings.etcd_image}")
         with engine_errors(f"pull {settings.etcd_image}"):
             client.images.pull(settings.etcd_image)
-    settings = replace(
-        settings,
-        image=ensure_image(client, report),
-        docker_socket=engine_socket(client),
-        network=settings.network or free_network(client, _networks_of_others(home)),
-    )
-    runner = DockerRunner(home, settings, client)
+    image, socket = ensure_image(client, report), engine_socket(client)
+    runner = DockerRunner(home, replace(settings, image=image, docker_socket=socket), client)
+    if existing is None:
+        return _with_networks(runner)
     if outdated := runner.outdated():
         report("Replacing containers, as the code or the flags have changed. The data is kept.")
         runner.stop()
         runner.remove(outdated)
     return runner
+
+
+def _with_networks(new: DockerRunner) -> DockerRunner:
+    """A cluster that starts at the same moment may take the subnet that we found free."""
+    avoided = _networks_of_others(new.home)
+    while True:
+        new.destroy()  # It has no data, but an earlier attempt may have left networks.
+        network = free_network(new.client, avoided)
+        runner = replace(new, settings=replace(new.settings, network=network))
+        try:
+            runner.make_networks()
+        except APIError as error:
+            if "overlap" not in str(error):
+                raise
+            avoided.append(network)
+        else:
+            return runner
 
 
 def _prepare_local(
@@ -154,12 +170,8 @@ def _check_port(before: Runner, settings: Settings) -> None:
 
 def _left_on_docker(home: Home, settings: Settings) -> bool:
     """`docker compose down --volumes` deletes a cluster and leaves its folder."""
-    runner = DockerRunner(home, settings, connect())
     with engine_errors("look for the cluster"):
-        if runner.has_data():
-            return True
-        runner.destroy()  # An interrupted start may have left networks.
-        return False
+        return DockerRunner(home, settings, connect()).has_data()
 
 
 def _networks_of_others(home: Home) -> list[str]:

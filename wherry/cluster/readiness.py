@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from wherry.api.errors import ApiError
+from wherry.api.extensions import NODE_LEASE_NAMESPACE
 from wherry.api.kinds import LEASES, NODES, SERVICE_ACCOUNTS
 from wherry.api.objects import Key
-from wherry.api.types import Node
+from wherry.api.types import Lease, Node
 from wherry.client.blocking import BlockingClient
 from wherry.client.config import load_config
 from wherry.client.protocol import Request
@@ -53,12 +54,12 @@ def wait_until_usable(runner: Runner, components: Sequence[str], report: Report)
             time.sleep(LOOK_SECONDS)
 
 
-def node_lack(name: str, node: Node | None, started: datetime) -> str | None:
+def node_lack(name: str, node: Node | None, lease: Lease | None, started: datetime) -> str | None:
     if node is None:
         return f"the node {name} has not registered"
     conditions = node.get("status", {}).get("conditions", ())
     ready = next((each for each in conditions if each["type"] == "Ready"), None)
-    if ready is None or not _since(ready.get("lastHeartbeatTime"), started):
+    if ready is None or not _renewed_since(lease, started):
         return f"the node {name} has not reported since it started"
     if ready["status"] != "True":
         return f"the node {name} is not Ready: {ready.get('message', 'it gives no reason')}"
@@ -83,15 +84,18 @@ def _lacks(
     list(client.stream(Request("GET", "/readyz"), idle_seconds=5))
     for component in (each for each in LEADER_LEASES if each in started):
         lease = client.find(LEASES, Key("kube-system", LEADER_LEASES[component]))
-        if not lease or not _since(lease.get("spec", {}).get("renewTime"), started[component]):
+        if not _renewed_since(lease, started[component]):
             yield Lack(component, f"{component} has not taken the lead")
     if "controllers" in started and not client.find(SERVICE_ACCOUNTS, Key("default", "default")):
         yield Lack("controllers", "there is no default service account")
     if kubelets := [each for each in started if each not in CONTROL_PLANE]:
+        # Leases first: a node read afterwards is at least as new as its heartbeat.
+        heartbeats = client.list(LEASES, namespace=NODE_LEASE_NAMESPACE).items
+        leases = {lease["metadata"]["name"]: lease for lease in heartbeats}
         nodes = {node["metadata"]["name"]: node for node in client.list(NODES).items}
         for component in kubelets:
             for name in settings.simulated_nodes if component == SIMULATOR else [component]:
-                if what := node_lack(name, nodes.get(name), started[component]):
+                if what := node_lack(name, nodes.get(name), leases.get(name), started[component]):
                     yield Lack(component, what)
 
 
@@ -104,9 +108,9 @@ def _start_times(runner: Runner, components: Sequence[str]) -> dict[str, datetim
     return times
 
 
-def _since(stamp: str | None, started: datetime) -> bool:
-    """Conditions are stamped in whole seconds."""
-    return stamp is not None and datetime.fromisoformat(stamp) >= started.replace(microsecond=0)
+def _renewed_since(lease: Lease | None, started: datetime) -> bool:
+    stamp = lease.get("spec", {}).get("renewTime") if lease else None
+    return stamp is not None and datetime.fromisoformat(stamp) >= started
 
 
 def _failure(runner: Runner, component: str, what: str) -> Failure:

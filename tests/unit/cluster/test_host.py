@@ -136,7 +136,8 @@ def test_old_etcd_gets_a_warning_and_older_a_refusal():
     ],
 )
 def test_when_a_node_is_usable(second, status, taint, lack):
-    ready = {"type": "Ready", "status": status, "lastHeartbeatTime": f"2030-01-01T00:00:0{second}Z"}
+    ready = {"type": "Ready", "status": status}
+    lease = {"spec": {"renewTime": f"2030-01-01T00:00:0{second}.600000Z"}}
     node = {"spec": {"taints": [{"key": taint}]}, "status": {"conditions": [ready]}}
-    found = node_lack("node-1", node, datetime.fromisoformat("2030-01-01T00:00:05.5Z"))
+    found = node_lack("node-1", node, lease, datetime.fromisoformat("2030-01-01T00:00:05.5Z"))
     assert lack in found if lack else found is None
