@@ -18,6 +18,7 @@ from .auth.gate import Gate
 from .built_in import keep_built_in_objects
 from .call import Server
 from .catalog import Catalog
+from .kinds import network, storage, teams, workloads
 from .kubelets import Kubelets
 from .listener import listen
 from .settings import Settings
@@ -25,7 +26,8 @@ from .store.store import Store
 
 
 async def run(settings: Settings) -> None:
-    catalog = Catalog([*kinds.RESOURCES, *access.RESOURCES])
+    subjects = kinds, workloads, storage, network, teams, access
+    catalog = Catalog([resource for subject in subjects for resource in subject.RESOURCES])
     with ExitStack() as cleanup:
         try:
             store = Store(settings, catalog)

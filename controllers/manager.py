@@ -18,7 +18,11 @@ from . import (
     nodes,
     replica_sets,
     root_certificate,
+    services,
+    teams,
     token_secrets,
+    volumes,
+    workloads,
 )
 from .context import Context, Settings, Setup
 from .informers import SharedInformers
@@ -33,6 +37,10 @@ LOOPS: list[Setup] = [
     certificates.setup,
     deletion.setup,
     *nodes.LOOPS,
+    *services.LOOPS,
+    *volumes.LOOPS,
+    *workloads.LOOPS,
+    *teams.LOOPS,
 ]
 NAME = "kube-controller-manager"
 

@@ -23,10 +23,12 @@ async def validate(change: Change) -> None:
 def _steps(operation: Operation, kind: Kind[Object], subresource: str) -> Sequence[Sequence[Step]]:
     # Imported late: steps use the kinds' defaults, and kinds with subresources use the write path.
     from ..auth import admission as access
+    from ..kinds import network, storage, teams, workloads
     from . import built_in
 
-    mutating = [*built_in.MUTATING, *access.MUTATING]
-    validating = [*built_in.VALIDATING, *access.VALIDATING]
+    subjects = built_in, access, storage, network, workloads, teams  # Quotas must come last.
+    mutating = [each for subject in subjects for each in subject.MUTATING]
+    validating = [each for subject in subjects for each in subject.VALIDATING]
     return [
         [each for each in steps if each.wants(operation, kind, subresource)]
         for steps in (mutating, validating)

@@ -1,0 +1,10 @@
+"""Endpoints, Ingresses and network policies."""
+
+from typing import Any
+
+from ...admission.step import Step
+from ...resource import Resource
+
+RESOURCES: list[Resource[Any]] = []
+MUTATING: list[Step] = []
+VALIDATING: list[Step] = []

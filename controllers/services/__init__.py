@@ -1,0 +1,5 @@
+"""The endpoints of Services."""
+
+from ..context import Setup
+
+LOOPS: list[Setup] = []

@@ -1,0 +1,5 @@
+"""StatefulSets, DaemonSets, Jobs and CronJobs."""
+
+from ..context import Setup
+
+LOOPS: list[Setup] = []
