@@ -33,8 +33,11 @@ def marked(resource: Resource[Any], old: Object, options: DeleteOptions, now: da
     """The object as a DELETE leaves it. A second DELETE can shorten the grace, never extend it."""
     new = editable(old)
     metadata = new["metadata"]
-    if options.propagation:
-        wanted = COLLECTOR_FINALIZERS.get(options.propagation)
+    decided = is_deleting(old) or {*metadata.get("finalizers", ())} & {
+        *COLLECTOR_FINALIZERS.values()
+    }
+    if policy := options.propagation or (None if decided else resource.default_propagation):
+        wanted = COLLECTOR_FINALIZERS.get(policy)
         unwanted = set(COLLECTOR_FINALIZERS.values()) - {wanted}
         kept = [each for each in metadata.get("finalizers", ()) if each not in unwanted]
         put(

@@ -26,8 +26,6 @@ from .schema.ownership import Writer
 from .schema.patches import patched
 from .target import is_true
 
-MOST_NAMED_FIELDS = 100
-
 
 @dataclass(frozen=True)
 class Edit:
@@ -86,7 +84,8 @@ def application(
         schema, force = builtin_schema(kind.api_version, kind.name), call.query.get("force")
         wanted = writable(resource, part, config())
         merged = apply(schema, live, wanted, writer_of(call, kind), is_true(force), unknown)
-        _report(call, unknown, [])
+        if unknown:  # Whatever the client asks: nobody can own a field that the schema lacks.
+            raise BadRequest(f"cannot apply: {', '.join(_problems(unknown, []))}")
         return _conformed(call, kind, merged, [])
 
     return Edit(propose, may_create=not call.target.subresource, is_apply=True)
@@ -126,10 +125,8 @@ def _wanted(call: Call, duplicates: list[str]) -> list[str] | None:
 
 def _report(call: Call, unknown: Sequence[str], duplicates: Sequence[str]) -> None:
     """Refuse, warn of or ignore the fields that were dropped, as the client asks."""
-    if not (unknown or duplicates):
+    if not (problems := _problems(unknown, duplicates)):
         return
-    problems = [f'duplicate field "{path}"' for path in duplicates[:MOST_NAMED_FIELDS]]
-    problems += [f'unknown field "{path}"' for path in unknown[:MOST_NAMED_FIELDS]]
     match call.query.get("fieldValidation"):
         case "Strict":
             raise BadRequest(f"strict decoding error: {', '.join(problems)}")
@@ -137,3 +134,8 @@ def _report(call: Call, unknown: Sequence[str], duplicates: Sequence[str]) -> No
             pass
         case _:
             call.warnings += problems
+
+
+def _problems(unknown: Sequence[str], duplicates: Sequence[str]) -> list[str]:
+    repeated = [f'duplicate field "{path}"' for path in duplicates]
+    return repeated + [f'unknown field "{path}"' for path in unknown]

@@ -76,13 +76,3 @@ def count_generation(resource: Resource[Any], new: Json, old: Object | None) -> 
     wish = resource.generation
     if wish and (old is None or wish(new) != wish(old)):
         new["metadata"]["generation"] = new["metadata"].get("generation", 0) + 1
-
-
-def same_content(new: Object, old: Object) -> bool:
-    """A write that changes nothing but the times in `managedFields` is no change."""
-    return _timeless(new) == _timeless(old)
-
-
-def _timeless(thing: Object) -> Json:
-    entries = [{**each, "time": None} for each in thing["metadata"].get("managedFields", ())]
-    return {**thing, "metadata": {**thing["metadata"], "managedFields": entries}}

@@ -141,6 +141,7 @@ class Resource(Generic[T]):
     grace: Callable[[T, int | None], int] | None = None
     mark_deleting: Callable[[Json], object] = _nothing
     held: Callable[[T], object] = _nothing  # While true it stays, as with a finalizer.
+    default_propagation: str | None = None  # For a DELETE that names none.
     returns_deleted: bool = False  # A DELETE is answered with the object rather than a Status.
 
     # Reading. `fields` are those a field selector may name, besides the name and namespace.

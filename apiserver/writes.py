@@ -7,7 +7,7 @@ from typing import Any
 
 from wherry.api import times
 from wherry.api.errors import AlreadyExists, BadRequest, already_exists, not_found
-from wherry.api.objects import Json, Key, decode
+from wherry.api.objects import Json, Key, annotations_of, decode
 
 from . import metadata
 from .admission import chain as admission
@@ -20,7 +20,7 @@ from .kinds.metadata import validate_metadata
 from .parts import confined
 from .resource import Part, Resource
 from .schema.model import builtin_schema
-from .schema.ownership import record_update
+from .schema.ownership import keep_times_if_unchanged, record_update
 from .store.entries import Entry
 from .swaps import Decision, Outcome, served, swap
 from .target import Target
@@ -145,10 +145,12 @@ async def _decide(
     if faults := list(islice(chain(faults, _faults(resource, part, new, old)), MOST_ERRORS)):
         raise refusal(kind, key.name, faults)
     await admission.validate(change)
-    if not part:
+    if not part and (old is None or _wishes(new) != _wishes(old)):
         call.warnings += resource.warn(new)
 
-    if old and metadata.same_content(new, old):
+    if old:
+        keep_times_if_unchanged(old, new)
+    if old and new == old:
         return Decision(old, old)
     return Decision(old, new, remove=old is not None and is_released(resource, new))
 
@@ -160,6 +162,11 @@ def _faults(
         validate_metadata(new, old, resource.name_rule, resource.kind.namespaced),
         part.validate(new, old) if part and old else resource.validate(new, old),
     )
+
+
+def _wishes(thing: Json) -> object:
+    """Whoever only labels an object is not warned of what its author asked for."""
+    return thing.get("spec", thing), annotations_of(thing)
 
 
 def _as_create(target: Target) -> Target:
