@@ -146,11 +146,13 @@ def test_compose_gives_the_same_cluster(compose, docker_engine, tmp_path):
 
 def offline(network):
     """An override that does for Compose what --offline does for `wherry up`."""
+    # Compose 1.29 replaces a network's definition, where later ones merge.
+    cluster = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["networks"]["cluster"]
     edge = {
         "ipam": {"config": [{"subnet": f"{network}.2.0/24"}]},
         "driver_opts": {"com.docker.network.bridge.enable_ip_masquerade": "false"},
     }
     return {
         "services": {"apiserver": {"networks": {"edge": {}}}},
-        "networks": {"cluster": {"internal": True}, "edge": edge},
+        "networks": {"cluster": {**cluster, "internal": True}, "edge": edge},
     }
