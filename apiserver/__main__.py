@@ -4,7 +4,7 @@ import argparse
 import asyncio
 from contextlib import ExitStack, closing
 from functools import partial
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 from wherry.client.daemon import run_daemon
@@ -19,6 +19,7 @@ from .built_in import keep_built_in_objects
 from .call import Server
 from .catalog import Catalog
 from .kinds import network, storage, teams, workloads
+from .kinds.addresses import is_routable_ip
 from .kubelets import Kubelets
 from .listener import listen
 from .settings import Settings
@@ -50,11 +51,20 @@ def parse_settings() -> Settings:
     flag("--etcd", type=lambda text: tuple(text.split(",")), help="members' URLs, with commas")
     flag("--bind", help="the address to listen on")
     flag("--port", type=int)
+    flag("--advertise-address", type=routable_address, help="where nodes and pods reach it")
+    flag("--no-ingress", action="store_true", help="leave the built-in IngressClass out")
     flag("--service-range", type=IPv4Network, help="where cluster IPs come from")
     flag("--audit-log", type=Path, help="write a line for each request to this file")
     flag("--most-in-flight", type=int, help="further requests get 429")
     flag("--history-seconds", type=float, help="how far back a watch may resume")
     return Settings(**vars(parser.parse_args()))
+
+
+def routable_address(text: str) -> IPv4Address:
+    """An endpoint that validation refuses would keep the server from ever becoming ready."""
+    for fault in is_routable_ip(text, ""):
+        raise argparse.ArgumentTypeError(fault.message)
+    return IPv4Address(text)
 
 
 if __name__ == "__main__":

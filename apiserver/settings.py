@@ -1,7 +1,7 @@
 """What the API server was started with."""
 
 from dataclasses import dataclass
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 
@@ -11,6 +11,8 @@ class Settings:
     etcd: tuple[str, ...] = ("https://127.0.0.1:2379",)
     bind: str = "0.0.0.0"
     port: int = 6443
+    advertise_address: IPv4Address | None = None  # Where the Service `kubernetes` leads.
+    no_ingress: bool = False  # Leave the built-in IngressClass out.
     service_range: IPv4Network = IPv4Network("10.96.0.0/16")  # noqa: RUF009 - never changed.
     node_ports: range = range(30000, 32768)
     audit_log: Path | None = None

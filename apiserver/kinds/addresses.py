@@ -37,6 +37,20 @@ def is_ip(text: str, at: str) -> Faults:
     return () if parse_ip(text) else [invalid(at, text, wording)]
 
 
+def is_routable_ip(text: str, at: str) -> Faults:
+    if (address := parse_ip(text)) is None:
+        yield from is_ip(text, at)
+    elif address.is_unspecified:
+        yield invalid(at, text, f"may not be unspecified ({text})")
+    elif address.is_loopback:
+        yield invalid(at, text, "may not be in the loopback range (127.0.0.0/8, ::1/128)")
+    elif address.is_link_local:
+        yield invalid(at, text, "may not be in the link-local range (169.254.0.0/16, fe80::/10)")
+    elif str(address).startswith(("224.0.0.", "ff02:")):
+        why = "may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)"
+        yield invalid(at, text, why)
+
+
 def is_network(text: str, at: str) -> Faults:
     wording = "must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)"
     return () if parse_network(text) else [invalid(at, text, wording)]

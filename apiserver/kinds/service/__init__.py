@@ -16,6 +16,8 @@ from .allocation import allocate, claims
 from .defaults import default, is_headless, prepare
 from .validation import validate, validate_status
 
+DNS_ADDRESS = 10  # Its place in the range.
+
 
 def warn(service: Service) -> Iterator[str]:
     spec = service["spec"]
@@ -48,6 +50,18 @@ def built_in(settings: Settings) -> Iterator[Json]:
             "ports": [{"name": "https", "port": 443, "targetPort": settings.port}],
         },
     }
+    if settings.service_range.num_addresses > DNS_ADDRESS + 1:
+        labels = {"k8s-app": "kube-dns", "kubernetes.io/cluster-service": "true"}
+        yield {  # It selects no pods: each node's proxy answers at this address itself.
+            "metadata": {"name": "kube-dns", "namespace": "kube-system", "labels": labels},
+            "spec": {
+                "clusterIP": str(settings.service_range[DNS_ADDRESS]),
+                "ports": [
+                    {"name": "dns", "port": 53, "protocol": "UDP"},
+                    {"name": "dns-tcp", "port": 53, "protocol": "TCP"},
+                ],
+            },
+        }
 
 
 def _external_address(service: Service, now: datetime) -> str:

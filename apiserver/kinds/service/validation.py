@@ -6,7 +6,15 @@ from wherry.api.objects import Object, annotations_of, dig
 from wherry.api.types import Service
 
 from ...field_errors import FieldError, duplicate, invalid, not_allowed, required
-from ..addresses import is_ip, is_network, is_port, is_port_number, is_protocol, parse_ip
+from ..addresses import (
+    is_ip,
+    is_network,
+    is_port,
+    is_port_number,
+    is_protocol,
+    is_routable_ip,
+    parse_ip,
+)
 from ..checks import (
     each,
     fields,
@@ -127,20 +135,6 @@ def _families(spec: Object) -> Iterator[FieldError]:
             yield invalid(at, "IPv6", "not configured on this cluster")
 
 
-def _external_ip(text: str, at: str) -> Iterator[FieldError]:
-    if (address := parse_ip(text)) is None:
-        yield from is_ip(text, at)
-    elif address.is_unspecified:
-        yield invalid(at, text, f"may not be unspecified ({text})")
-    elif address.is_loopback:
-        yield invalid(at, text, "may not be in the loopback range (127.0.0.0/8, ::1/128)")
-    elif address.is_link_local:
-        yield invalid(at, text, "may not be in the link-local range (169.254.0.0/16, fe80::/10)")
-    elif str(address).startswith(("224.0.0.", "ff02:")):
-        why = "may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)"
-        yield invalid(at, text, why)
-
-
 def _balancing(service: Service) -> Iterator[FieldError]:
     spec, annotations = service["spec"], annotations_of(service)
     if ranges := spec.get("loadBalancerSourceRanges"):
@@ -197,7 +191,7 @@ _check_port = fields(
 _check_fields = fields(
     selector=check_labels,
     sessionAffinity=one_of("ClientIP", "None"),
-    externalIPs=each(_external_ip),
+    externalIPs=each(is_routable_ip),
     type=one_of("ClusterIP", "ExternalName", "LoadBalancer", "NodePort"),
     internalTrafficPolicy=_is_traffic_policy,
     trafficDistribution=one_of("PreferClose", "PreferSameZone", "PreferSameNode"),
