@@ -99,6 +99,7 @@ class DockerRuntime:
 
     async def make_sandbox(self, spec: SandboxSpec) -> None:
         address = "" if spec.host_network else self._network.allocate(spec.uid, spec.pod_range)
+        # None is kept ready: containers take their hostname from it, and it is fixed at creation.
         config = documents.sandbox_config(spec, SANDBOX_IMAGE, address, self._least_oom_score)
         try:
             sandbox = await self._create(config, docker_name(spec, SANDBOX_NAME))
@@ -111,6 +112,8 @@ class DockerRuntime:
             if not details["State"]["Pid"]:
                 raise RuntimeFailure("the sandbox ended as soon as it had started")
             await self._network.connect(spec.uid, spec.pod_range, details["State"]["Pid"])
+            made = Sandbox(sandbox, True, address, documents.started_at(details))
+            self._inspected.setdefault(spec.uid, {})[bare(sandbox), "running"] = made
         self.storage.record(spec.uid, WIRED, sandbox)
 
     async def find_image(self, reference: str) -> Image | None:
