@@ -30,7 +30,7 @@ from .runner import LOG_LINES, Report
 REPOSITORY = "wherry"
 RUNTIME_REPOSITORY = "wherry-runtime"  # All but our own code.
 RECIPE = ("wherry/cluster/Dockerfile", "wherry/cluster/requirements.txt")
-COMPONENTS = ("apiserver", "cli", "cloud", "controllers", "kubelet", "scheduler")
+COMPONENTS = ("apiserver", "cli", "cloud", "controllers", "kubelet", "proxy", "scheduler")
 KEEP_SECONDS = 24 * 3600
 PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host")
 PROXIES = ("http_proxy", "https_proxy", "no_proxy")
