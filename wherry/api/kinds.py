@@ -48,6 +48,7 @@ PERSISTENT_VOLUME_CLAIMS = Kind[types.PersistentVolumeClaim](
     "v1", "PersistentVolumeClaim", "persistentvolumeclaims"
 )
 PODS = Kind[types.Pod]("v1", "Pod", "pods")
+POD_TEMPLATES = Kind[types.PodTemplate]("v1", "PodTemplate", "podtemplates")
 REPLICATION_CONTROLLERS = Kind[types.ReplicationController](
     "v1", "ReplicationController", "replicationcontrollers"
 )

@@ -4,7 +4,24 @@ from typing import Any
 
 from ...admission.step import Step
 from ...resource import Resource
+from .controller_revision import CONTROLLER_REVISION
+from .cron_job import CRON_JOB
+from .daemon_set import DAEMON_SET
+from .gated import IGNORED as IGNORED
+from .gated import warn_of_gated_fields
+from .job import JOB
+from .pod_template import POD_TEMPLATE
+from .replication_controller import REPLICATION_CONTROLLER
+from .stateful_set import STATEFUL_SET
 
-RESOURCES: list[Resource[Any]] = []
-MUTATING: list[Step] = []
+RESOURCES: list[Resource[Any]] = [
+    POD_TEMPLATE,
+    REPLICATION_CONTROLLER,
+    CONTROLLER_REVISION,
+    DAEMON_SET,
+    STATEFUL_SET,
+    CRON_JOB,
+    JOB,
+]
+MUTATING: list[Step] = [warn_of_gated_fields]
 VALIDATING: list[Step] = []
