@@ -1,17 +1,19 @@
-"""TLS and HTTP by uvicorn, with what it lacks: client certificates, and limits on headers."""
+"""TLS and HTTP by uvicorn, with what it lacks: client certificates, upgrades, header limits."""
 
 import asyncio
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, cast
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Send
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from wherry.api.errors import ApiError, BadRequest, TooLarge
 from wherry.api.objects import encode
+from wherry.client.links import Link, taken_over
 from wherry.failure import Failure
 
 from .settings import Settings
@@ -26,6 +28,7 @@ class Connection(HttpToolsProtocol):
 
     certificate: bytes | None = None  # The client's, in DER, once TLS has verified it.
     _head_bytes: int | None = 0  # None while a request's body is being read.
+    _is_upgraded = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -52,6 +55,31 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes, self._head_ended = 0, True
         super().on_message_complete()
+
+    @asynccontextmanager
+    async def upgraded(
+        self, send: Send, headers: Sequence[tuple[bytes, bytes]]
+    ) -> AsyncIterator[Link]:
+        """Answer with 101, and hand over the connection. It is closed afterwards."""
+        self.cycle.disconnected = self._is_upgraded = True  # uvicorn now writes nothing more.
+        self._unset_keepalive_if_required()
+        await send({"type": "http.response.start", "status": 101})  # For the audit log.
+        with taken_over(self.transport) as link:
+            self.flow.resume_reading()
+            lines = b"".join(b"%b: %b\r\n" % pair for pair in headers)
+            await link.write(STATUS_LINE[101] + lines + b"\r\n")
+            yield link
+
+    def cut_off(self) -> None:
+        """End a reply half-way, so that the client can tell. It still gets what was sent."""
+        self.cycle.disconnected = True
+        self.transport.close()
+
+    def shutdown(self) -> None:
+        if self._is_upgraded:  # A shell may never end by itself.
+            self.transport.abort()
+        else:
+            super().shutdown()
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(BadRequest("this is not a valid HTTP/1.1 request"))

@@ -9,6 +9,7 @@ from wherry.api.types import Node, NodeSpec, NodeStatus, Taint
 
 from ..field_errors import FieldError, duplicate, invalid, not_allowed, required
 from ..resource import AGE, NAME, Column, Part, Resource
+from ..streams.proxy import NODE_PROXY
 from .addresses import is_network, parse_network
 from .checks import each, is_qualified_name, one_of, repeats
 from .ignored import ignored_in
@@ -117,7 +118,7 @@ def _address(node: Node, type_: str) -> str:
 NODE = Resource[Node](
     NODES,
     short_names=["no"],
-    subresources=[Part("status", ["status", "metadata"], validate_status)],
+    subresources=[NODE_PROXY, Part("status", ["status", "metadata"], validate_status)],
     default=default,
     prepare=prepare,
     validate=validate,

@@ -12,8 +12,9 @@ from wherry.rules.pods import is_finished, node_name
 from wherry.rules.resources import qos_class
 
 from ..field_errors import FieldError, invalid, not_allowed
-from ..kubelets import LOG
 from ..resource import Part, Resource
+from ..streams.pods import ATTACH, EXEC, LOG, PORT_FORWARD
+from ..streams.proxy import POD_PROXY
 from .pod_binding import BINDING
 from .pod_status import default_status, prepare_status, validate_status
 from .pod_table import COLUMNS
@@ -24,6 +25,7 @@ from .podspec.placement import narrow_selectors
 from .podspec.spec import check_pod_annotations, check_spec
 from .podspec.warnings import warn_of_name, warn_of_pod
 from .reading import flag_field, text_fields
+from .teams.eviction import EVICTION
 
 _GATED = {
     "type": "PodScheduled",
@@ -115,6 +117,7 @@ POD = Resource[Pod](
     short_names=["po"],
     categories=["all"],
     subresources=[
+        ATTACH,
         BINDING,
         Part(
             "ephemeralcontainers",
@@ -123,7 +126,11 @@ POD = Resource[Pod](
             prepare,
             exclusive=False,  # A write to the whole pod that changes them is refused, not ignored.
         ),
+        EVICTION,
+        EXEC,
         LOG,
+        PORT_FORWARD,
+        POD_PROXY,
         Part("status", ["status", "metadata"], validate_status, prepare_status),
     ],
     default=default,

@@ -10,6 +10,7 @@ from wherry.api.types import Service
 
 from ...resource import AGE, NAME, Column, Part, Resource
 from ...settings import Settings
+from ...streams.proxy import SERVICE_PROXY
 from ..ignored import ignored_in
 from ..reading import NONE, text_column, text_fields
 from .allocation import allocate, claims
@@ -91,7 +92,7 @@ SERVICE = Resource[Service](
     SERVICES,
     short_names=["svc"],
     categories=["all"],
-    subresources=[Part("status", ["status", "metadata"], validate_status)],
+    subresources=[SERVICE_PROXY, Part("status", ["status", "metadata"], validate_status)],
     name_rule=dns_1035_label,
     default=default,
     prepare=prepare,
