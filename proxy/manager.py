@@ -2,17 +2,23 @@
 
 import asyncio
 import logging
+import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from importlib import import_module
 
 from wherry.client.asynchronous import Client
 from wherry.client.backoff import Backoff
 from wherry.client.config import load_config
 from wherry.client.events import Recorder
 from wherry.client.informer import Informers
+from wherry.failure import Failure
 
 from .context import NODE_DNS_ADDRESS, Loop, NodeContext, Settings
 from .kernel import run_ip
+from .node_rules import PROXY_GROUP
+from .rules import Rules
+from .tunnels import Tunnels
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +26,12 @@ RESTART = Backoff(first_seconds=0.1, most_seconds=10)
 
 
 async def run(settings: Settings) -> None:
-    await run_ip([f"address replace {NODE_DNS_ADDRESS}/32 dev lo scope host"])
+    await _prepare()
     async with Client(load_config(settings.credentials / "kubeconfig"), "kube-proxy") as client:
         events = Recorder(client, "kube-proxy", settings.name)
         node = NodeContext(client, Informers(client), events, settings)
-        loops = {name: setup(node) for name, setup in _parts(settings)}
+        loops: dict[str, Loop] = {"rules": Rules(node), "tunnels": Tunnels(node)}
+        loops.update(_servers(node))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(node.informers.run(), name="informers")
             tasks.create_task(events.run(), name="events")
@@ -32,8 +39,21 @@ async def run(settings: Settings) -> None:
                 tasks.create_task(keep_running(name, loop), name=name)
 
 
-def _parts(settings: Settings) -> Iterator[tuple[str, Callable[[NodeContext], Loop]]]:
-    yield from ()
+async def _prepare() -> None:
+    try:
+        os.setgid(PROXY_GROUP)
+    except OSError as error:
+        raise Failure(f"cannot join group {PROXY_GROUP}: the proxy must run as root") from error
+    await run_ip([f"address replace {NODE_DNS_ADDRESS}/32 dev lo scope host"])
+
+
+def _servers(node: NodeContext) -> Iterator[tuple[str, Loop]]:
+    """Imported here, so that one that is turned off costs no memory."""
+    for name in ["dns", "ingress"] if node.settings.ingress else ["dns"]:
+        try:
+            yield name, import_module(f".{name}", __package__).setup(node)
+        except Exception:
+            log.exception("%s cannot be set up, and the proxy runs without it", name)
 
 
 async def keep_running(name: str, loop: Loop) -> None:
@@ -42,7 +62,9 @@ async def keep_running(name: str, loop: Loop) -> None:
         began = time.monotonic()
         try:
             await loop.run()
-        except Exception:
+        except* Failure as group:
+            log.error("%s: %s", name, group.exceptions[0])
+        except* Exception:
             log.exception("%s failed, and will be started again", name)
         failures = 1 if time.monotonic() - began > RESTART.most_seconds else failures + 1
         await asyncio.sleep(RESTART.delay(failures))

@@ -1,0 +1,203 @@
+"""What this node's table should hold, kept equal to the caches. It does no I/O.
+
+An event only notes what it concerns. `catch_up` then works out those parts alone, so a pod that
+becomes ready costs one Service's worth of work however many Services there are.
+"""
+
+import logging
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from wherry.api.objects import Key, Object, dig, key_of, labels_of, name_of, namespace_of
+from wherry.api.types import EndpointSlice, Namespace, NetworkPolicy, Node, Pod, Service
+from wherry.client.cache import Cache, T
+from wherry.rules import network_policy
+from wherry.rules.network_policy import SYSTEM_NAMESPACE, Party, Policy
+from wherry.rules.pod_network import ingress_source
+
+from . import routes
+from .claims import Claims, Conflict
+from .context import CLUSTER_DNS_ADDRESS, Settings
+from .health import HealthCheck, health_check
+from .node_rules import node_entries
+from .peers import Mesh, member, mesh_of
+from .policy_rules import gates, policy_entries
+from .route_rules import dispatch, route_entries
+from .routes import Claim, Here
+from .table import Table
+
+log = logging.getLogger(__name__)
+
+SERVICE_LABEL = "kubernetes.io/service-name"
+
+
+@dataclass(frozen=True)
+class Caches:
+    nodes: Cache[Node]
+    namespaces: Cache[Namespace]
+    pods: Cache[Pod]
+    services: Cache[Service]
+    slices: Cache[EndpointSlice]
+    policies: Cache[NetworkPolicy]
+
+
+class Warn(Protocol):
+    def __call__(self, about: Object, reason: str, message: str) -> None: ...
+
+
+class Desired:
+    """`wake` is called when there is something to catch up with."""
+
+    def __init__(
+        self, caches: Caches, settings: Settings, warn: Warn, wake: Callable[[], None]
+    ) -> None:
+        self.table, self.claims = Table(), Claims()
+        self.health_checks: dict[Key, HealthCheck] = {}
+        self.udp_changes = 0  # A count, for whoever clears away the flows that they leave behind.
+        self._caches, self._settings, self._warn, self._wake = caches, settings, warn, wake
+        self._here, self._mesh = Here(settings.name, settings.address), Mesh()
+        self._parties: dict[Key, Party] = {}
+        self._policies: dict[Key, Policy] = {}
+        self._stale_services: set[Key] = set()
+        self._stale_pods: set[Key] = set()
+        self._stale_policies: set[Key] = set()
+        self._mesh_is_stale = self._guards_are_stale = False
+        self._slices = caches.slices.index(_service_of)
+
+        self.table.put("frame", [*dispatch(), *gates()])
+        self.table.put("node", node_entries(self._mesh))
+        self._claim("dns", routes.dns_claims())
+        self._note(caches.services, self._stale_services, _itself)
+        self._note(caches.slices, self._stale_services, _service_of)
+        self._note(caches.pods, self._stale_pods, _itself)
+        self._note(caches.policies, self._stale_policies, _itself)
+        caches.nodes.listen(self._node_changed)
+        caches.namespaces.listen(self._namespace_changed)
+
+    def catch_up(self) -> None:
+        if self._mesh_is_stale:
+            self._update_mesh()
+        for stale, update in (
+            (self._stale_services, self._update_service),
+            (self._stale_pods, self._update_pod),
+            (self._stale_policies, self._update_policy),
+        ):
+            while stale:
+                key = stale.pop()
+                try:
+                    update(key)
+                except Exception:  # One bad object must not hold up the rules for all.
+                    log.exception("cannot make rules for %s", key)
+        if self._guards_are_stale:
+            self._update_guards()
+
+    def _note(
+        self, cache: Cache[T], stale: set[Key], keys_for: Callable[[Object], Iterable[Key]]
+    ) -> None:
+        def changed(old: T | None, new: T | None) -> None:
+            for state in filter(None, (old, new)):
+                stale.update(keys_for(state))
+            self._wake()
+
+        cache.listen(changed)
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if member(old) != member(new):
+            self._mesh_is_stale = True
+            self._wake()
+
+    def _namespace_changed(self, old: Namespace | None, new: Namespace | None) -> None:
+        if (namespace := new or old) and labels_of(old or {}) != labels_of(new or {}):
+            self._stale_pods.update(map(key_of, self._caches.pods.in_namespace(name_of(namespace))))
+            self._guards_are_stale = True
+            self._wake()
+
+    def _update_mesh(self) -> None:
+        self._mesh = mesh_of(self._caches.nodes.all(), self._settings)
+        self.table.put("node", node_entries(self._mesh))
+        own = member(self._caches.nodes.get(Key("", self._here.name)))
+        if own and own.zone != self._here.zone:
+            self._here = self._here._replace(zone=own.zone)
+            self._stale_services.update(map(key_of, self._caches.services.all()))
+        self._mesh_is_stale, self._guards_are_stale = False, True
+
+    def _update_service(self, key: Key) -> None:
+        service, slices = self._caches.services.get(key), self._slices[key]
+        claims = routes.service_claims(service, slices, self._here) if service else []
+        self._claim(("service", key), claims)
+        self.health_checks.pop(key, None)
+        if service and claims and (check := health_check(service, slices, self._here)):
+            self.health_checks[key] = check
+
+    def _update_pod(self, key: Key) -> None:
+        pod, before = self._caches.pods.get(key), self._parties.pop(key, None)
+        party = network_policy.pod_party(pod, self._labels_of(key.namespace)) if pod else None
+        if party and party.uid:
+            self._parties[key] = party
+        if self._parties.get(key) == before:
+            return
+        if not any(each.node == self._here.name for each in (before, party) if each):
+            self._guards_are_stale |= bool(self._policies)
+            return
+        self._guards_are_stale = True
+        if pod and party and party.node == self._here.name:
+            self._claim(("pod", key), routes.host_port_claims(pod, self._here))
+            if party.address:
+                self._warn_of_host_addresses(pod)
+        else:
+            self._claim(("pod", key), [])
+
+    def _update_policy(self, key: Key) -> None:
+        if policy := self._caches.policies.get(key):
+            self._policies[key] = network_policy.parse_policy(policy)
+        else:
+            self._policies.pop(key, None)
+        self._guards_are_stale = True
+
+    def _update_guards(self) -> None:
+        """All at once: a label can matter to any rule. The table finds what has really changed."""
+        system = self._labels_of(SYSTEM_NAMESPACE)
+        ranges = filter(None, [self._mesh.own_range, *(x.pod_range for x in self._mesh.peers)])
+        ingresses = [network_policy.ingress_party(ingress_source(x), system) for x in ranges]
+        pods = self._parties.values()
+        local = [each for each in pods if each.node == self._here.name]
+        dns = network_policy.dns_party(CLUSTER_DNS_ADDRESS, system)
+        entries = policy_entries(self._policies.values(), local, [*pods, *ingresses], dns)
+        self.table.put("guards", entries)
+        self._guards_are_stale = False
+
+    def _claim(self, owner: Hashable, claims: Iterable[Claim]) -> None:
+        for frontend in self.claims.put(owner, claims):
+            route = self.claims.routes.get(frontend)
+            self.table.put(frontend, route_entries(frontend, route) if route else ())
+            self.udp_changes += frontend.protocol == "udp"
+        for conflict in self.claims.conflicts(owner):
+            self._warn(conflict.loser.claimant, "AddressInUse", _describe(conflict))
+
+    def _warn_of_host_addresses(self, pod: Pod) -> None:
+        for port in routes.mapped_ports(pod):
+            if not routes.is_offered(port, self._here):
+                message = (
+                    f"host port {port['hostPort']} is not opened: hostIP {port['hostIP']} is not "
+                    f"the node's address. Leave hostIP out, or set it to {self._here.address}."
+                )
+                self._warn(pod, "HostPortNotOpened", message)
+
+    def _labels_of(self, namespace: str) -> Mapping[str, str]:
+        return labels_of(self._caches.namespaces.get(Key("", namespace)) or {})
+
+
+def _describe(conflict: Conflict) -> str:
+    winner = conflict.winner.claimant
+    holder = f"{dig(winner, 'kind')} {key_of(winner)}" if winner else "the cluster's DNS"
+    return f"{conflict.loser.frontend} already leads to {holder}. Choose another address or port."
+
+
+def _itself(thing: Object) -> list[Key]:
+    return [key_of(thing)]
+
+
+def _service_of(part: Object) -> list[Key]:
+    name = labels_of(part).get(SERVICE_LABEL)
+    return [Key(namespace_of(part), name)] if name else []
