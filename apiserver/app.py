@@ -14,7 +14,11 @@ from .front_door import FrontDoor
 
 
 def make_app(server: Server, audit: AuditLog | None) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
     app.add_middleware(FrontDoor, server=server, audit=audit)
     app.add_exception_handler(HTTPException, _as_api_error)
     app.router.add_route("/api/{version}/{rest:path}", Resources())  # type: ignore[arg-type]

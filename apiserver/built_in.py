@@ -31,15 +31,8 @@ Wanted = tuple[Resource[Any], Json]
 async def keep_built_in_objects(server: Server) -> None:
     store = server.store
     wanted = [(r, thing) for r in server.catalog.resources for thing in r.built_in(server.settings)]
-    kinds = {resource.kind for resource, _ in wanted}
-    changed, seen = asyncio.Event(), [0]
-
-    def notice_changes() -> None:
-        if (latest := max(map(store.changed_at, kinds))) != seen[0]:
-            seen[0] = latest
-            changed.set()
-
-    store.follower.on_advance.append(notice_changes)
+    changed = asyncio.Event()
+    store.cache.on_loss |= {resource.kind.resource: changed.set for resource, _ in wanted}
     due = wanted
     while True:
         changed.clear()

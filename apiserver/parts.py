@@ -14,11 +14,14 @@ IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 
 
 def confined(resource: Resource[Any], part: Part[Any] | None, new: Json, old: Json | None) -> Json:
-    """The proposal, with all that this write cannot change put back. It uses up both arguments."""
+    """The proposal, with all that this write cannot change put back.
+
+    It is made out of `new`, or for a part out of `old`.
+    """
     if part is None or old is None:
         for path in _reserved(resource):
             if old is not None:
-                put(new, path, dig(old, path))
+                put(new, path, clone(dig(old, path)))
             elif path == "status" and not resource.status_on_create:
                 put(new, path, clone(_empty(resource).get(path)))
         return new

@@ -30,8 +30,31 @@ class Reply:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         length = (b"content-length", b"%d" % len(self.body))
-        await _begin(scope, send, self.code, self.content_type, [length, *self.headers])
-        await send({"type": "http.response.body", "body": self.body})
+        cycle = scope["connection"].cycle
+        cork = cycle.transport = _Cork(cycle.transport)
+        try:
+            await _begin(scope, send, self.code, self.content_type, [length, *self.headers])
+            await send({"type": "http.response.body", "body": self.body})
+        finally:
+            cycle.transport = cork.uncork()
+
+
+class _Cork:
+    """uvicorn writes head and body apart, and each write costs a TLS record and a system call."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._held: list[bytes] = []
+        self.write, self.is_closing = self._held.append, transport.is_closing
+
+    def uncork(self) -> asyncio.Transport:
+        if self._held and not self._transport.is_closing():
+            self._transport.write(b"".join(self._held))
+            self._held.clear()
+        return self._transport
+
+    def close(self) -> None:
+        self.uncork().close()
 
 
 def error_reply(error: ApiError) -> Reply:

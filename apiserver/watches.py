@@ -22,6 +22,9 @@ BOOKMARK_SECONDS = 30
 DEFAULT_SECONDS, MOST_SECONDS = (1800, 3600), 86400  # Ending now and then checks the rights again.
 STALLED_SECONDS = 15
 PIECE_BYTES = 256 << 10
+# A write costs both ends far more than an event does. So after a burst of single events, those of
+# a busy watch are gathered for a moment and sent together.
+BURST, PACE_SECONDS = 15, 0.03
 INITIAL_END = {"k8s.io/initial-events-end": "true"}
 
 
@@ -64,6 +67,7 @@ async def _events(
             yield piece
         del backlog
         yield initial_end
+        next_write = float("-inf")
         while not watcher.closed:
             await watcher.wake.wait()
             notices, is_due = watcher.take(), loop.time() >= due - 0.01  # Timers ring early.
@@ -76,6 +80,9 @@ async def _events(
                     return
                 due = min(ends_at, loop.time() + BOOKMARK_SECONDS)
                 alarm = loop.call_at(due, watcher.wake.set)
+            now = loop.time()
+            if (next_write := max(next_write, now - BURST * PACE_SECONDS) + PACE_SECONDS) > now:
+                await asyncio.sleep(next_write - now)
     finally:
         alarm.cancel()
         shelf.detach(watcher)

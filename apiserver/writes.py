@@ -72,7 +72,7 @@ async def update(
         # In a patch of the whole object, another uid is an attempt to change an immutable field.
         is_precondition = call.target.verb == "update" or part is not None
         metadata.check_preconditions(kind, old, uid if is_precondition else None, version)
-        new = confined(resource, part, new, served(resource, entry))
+        new = confined(resource, part, new, served(resource, entry) if part else old)
         return await _decide(call, resource, key, new, old, edit, part)
 
     return await swap(call, resource, key, decide)

@@ -5,7 +5,7 @@ revision with no progress notices, and how it can tell that it missed something.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from wherry.api.objects import Key
@@ -30,6 +30,7 @@ class Cache:
         self.revision = 0
         self.released_at = 0  # When a claim was last given up.
         self.shelves: dict[str, Shelf] = {}
+        self.on_loss: dict[str, Callable[[], object]] = {}  # By resource: an object may have gone.
         self._catalog, self._envelopes, self._history_seconds = catalog, envelopes, history_seconds
         self._other_keys: dict[str, int] = {}  # Claims and terms, and when each last changed.
         self._loaded_at = 0
@@ -69,6 +70,8 @@ class Cache:
         self.shelves = {name: self._new_shelf(name, entries[name], revision) for name in entries}
         self._other_keys = other_keys
         self.revision = self._loaded_at = revision
+        for listener in self.on_loss.values():
+            listener()
 
     def advance(self, events: Sequence[pb.Event]) -> None:
         """By the events' own revisions: a batch's header can be far ahead of them."""
@@ -89,6 +92,8 @@ class Cache:
                 new = self._entry(place, *named, event.kv) if is_put else None
                 stamp = new.stamp if new else deleter
                 shelf.apply(Event(key, revision, stamp, shelf.entries.get(key), new))
+                if not new and named[0] in self.on_loss:
+                    self.on_loss[named[0]]()
             elif is_put:
                 self._other_keys[place] = revision
             else:

@@ -3,9 +3,9 @@
 import asyncio
 import heapq
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterable
 from itertools import count
+from typing import Any
 
 from wherry.api.errors import Unavailable
 from wherry.client.backoff import Backoff
@@ -22,7 +22,6 @@ CATCH_UP_SECONDS = 5  # A watch that lags, and brings nothing for so long, is ta
 
 class Follower:
     def __init__(self, etcd: Etcd, cache: Cache) -> None:
-        self.on_advance: list[Callable[[], object]] = []
         self._etcd, self._cache = etcd, cache
         self._connected = asyncio.Event()
         self.trouble = "etcd has not answered yet"
@@ -30,6 +29,7 @@ class Follower:
         self._following: asyncio.Task[None] | None = None
         self._waiters: list[tuple[int, int, asyncio.Future[None]]] = []
         self._tickets = count()
+        self._watchdog: asyncio.TimerHandle | None = None
         self._askers: list[asyncio.Future[int]] = []
         self._asked = asyncio.Event()
 
@@ -69,17 +69,28 @@ class Follower:
         """Wait for a revision that etcd is known to have."""
         if self._cache.revision >= revision:
             return
-        reached, began_at = asyncio.get_running_loop().create_future(), self._cache.revision
+        reached = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiters, (revision, next(self._tickets), reached))
-        try:
-            async with asyncio.timeout(CATCH_UP_SECONDS):
-                await reached
-        except TimeoutError:
-            late = f"etcd's watch has not brought revision {revision}"
-            if self._cache.revision == began_at and self._connected.is_set() and self._following:
-                self.trouble, self._cluster_id = late, None
+        if not self._watchdog:
+            self._set_watchdog()
+        await reached
+
+    def _set_watchdog(self) -> None:
+        loop = asyncio.get_running_loop()
+        self._watchdog = loop.call_later(
+            CATCH_UP_SECONDS, self._check_progress, self._cache.revision
+        )
+
+    def _check_progress(self, earlier: int) -> None:
+        self._watchdog = None
+        if self._waiters and self._cache.revision != earlier:
+            self._set_watchdog()
+        elif self._waiters:
+            if self._connected.is_set() and self._following:
+                self.trouble, self._cluster_id = f"etcd's watch is stuck at {earlier}", None
                 self._following.cancel()
-            raise Unavailable(late, retryAfterSeconds=1) from None
+            _fail([waiter for _, _, waiter in self._waiters], self.trouble)
+            self._waiters.clear()
 
     async def _answer_askers(self) -> None:
         """One call serves all readers who came before it was sent. Later ones need the next."""
@@ -91,10 +102,8 @@ class Follower:
                 revision = (await self._etcd.header()).revision
             except Unavailable as error:
                 # Those who came since would wait out a second deadline for the same answer.
-                askers, self._askers = askers + self._askers, []
-                for asker in askers:
-                    if not asker.done():
-                        asker.set_exception(Unavailable(error.message, retryAfterSeconds=1))
+                _fail(askers + self._askers, error.message)
+                self._askers = []
             else:
                 for asker in askers:
                     if not asker.done():
@@ -125,7 +134,12 @@ class Follower:
 
     def _announce(self) -> None:
         while self._waiters and self._waiters[0][0] <= self._cache.revision:
-            with suppress(asyncio.InvalidStateError):  # Its request has given up.
-                heapq.heappop(self._waiters)[2].set_result(None)
-        for listener in self.on_advance:
-            listener()
+            _, _, waiter = heapq.heappop(self._waiters)
+            if not waiter.done():  # Else its request has given up.
+                waiter.set_result(None)
+
+
+def _fail(waiters: Iterable[asyncio.Future[Any]], why: str) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_exception(Unavailable(why, retryAfterSeconds=1))

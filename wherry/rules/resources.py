@@ -16,6 +16,7 @@ from .pods import all_containers, is_sidecar
 
 Amounts = Mapping[str, int]
 Side = Literal["requests", "limits"]
+_SIDES: tuple[Side, Side] = "requests", "limits"
 
 
 def amounts(quantities: Mapping[str, str]) -> Counter[str]:
@@ -87,7 +88,7 @@ def qos_class(spec: PodSpec) -> str:
     if spec.get("resources"):
         declared = [spec["resources"]]
     pairs = [
-        (amounts(each.get("requests", {}))[resource], amounts(each.get("limits", {}))[resource])
+        [milli(each.get(side, {}).get(resource, "0")) for side in _SIDES]
         for each in declared
         for resource in ("cpu", "memory")
     ]
