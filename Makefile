@@ -5,6 +5,8 @@ BIN := .venv/bin
 PYTHON ?= python3
 PREPARE := $(BIN)/python tools/prepare.py
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Without cached bytecode, every process starts three times slower.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down install test test-quick lint generate bench fuzz
 .NOTPARALLEL:

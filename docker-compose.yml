@@ -95,6 +95,7 @@ services:
       --bind=0.0.0.0
       --port=6443
       --service-range=10.96.0.0/16
+      --advertise-address=${WHERRY_NETWORK}.0.2
     depends_on:
       keys:
         condition: service_completed_successfully
@@ -214,6 +215,10 @@ services:
       --address=${WHERRY_NETWORK}.0.11
       --provider-id=wherry://${COMPOSE_PROJECT_NAME}/${COMPOSE_PROJECT_NAME}-node-1
       --state=/var/lib/wherry
+      -- python -m wherry.proxy
+      --credentials=/etc/wherry
+      --name=node-1
+      --address=${WHERRY_NETWORK}.0.11
     depends_on:
       keys:
         condition: service_completed_successfully
@@ -227,6 +232,7 @@ services:
         ipv4_address: ${WHERRY_NETWORK}.0.11
     extra_hosts:
       - apiserver:${WHERRY_NETWORK}.0.2
+      - host.wherry.internal:host-gateway
     volumes:
       - node-1-credentials:/etc/wherry
       - node-1-docker:/var/lib/docker
@@ -248,6 +254,10 @@ services:
       --address=${WHERRY_NETWORK}.0.12
       --provider-id=wherry://${COMPOSE_PROJECT_NAME}/${COMPOSE_PROJECT_NAME}-node-2
       --state=/var/lib/wherry
+      -- python -m wherry.proxy
+      --credentials=/etc/wherry
+      --name=node-2
+      --address=${WHERRY_NETWORK}.0.12
     depends_on:
       keys:
         condition: service_completed_successfully
@@ -261,6 +271,7 @@ services:
         ipv4_address: ${WHERRY_NETWORK}.0.12
     extra_hosts:
       - apiserver:${WHERRY_NETWORK}.0.2
+      - host.wherry.internal:host-gateway
     volumes:
       - node-2-credentials:/etc/wherry
       - node-2-docker:/var/lib/docker
@@ -282,6 +293,10 @@ services:
       --address=${WHERRY_NETWORK}.0.13
       --provider-id=wherry://${COMPOSE_PROJECT_NAME}/${COMPOSE_PROJECT_NAME}-node-3
       --state=/var/lib/wherry
+      -- python -m wherry.proxy
+      --credentials=/etc/wherry
+      --name=node-3
+      --address=${WHERRY_NETWORK}.0.13
     depends_on:
       keys:
         condition: service_completed_successfully
@@ -295,6 +310,7 @@ services:
         ipv4_address: ${WHERRY_NETWORK}.0.13
     extra_hosts:
       - apiserver:${WHERRY_NETWORK}.0.2
+      - host.wherry.internal:host-gateway
     volumes:
       - node-3-credentials:/etc/wherry
       - node-3-docker:/var/lib/docker

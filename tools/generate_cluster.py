@@ -181,8 +181,7 @@ def pins():
         if name not in pinned:
             sys.exit(f"constraints.txt does not pin {name}")
         needed.add(name)
-        for installed in metadata.distributions(name=name):  # pyroute2 is absent on a Mac.
-            waiting += installed.requires or []
+        waiting += metadata.requires(name) or []
     header = "# What the image installs. Generated from constraints.txt: run `make generate`.\n"
     return header + "".join(f"{pinned[name]}\n" for name in sorted(needed))
 

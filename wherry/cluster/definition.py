@@ -11,6 +11,7 @@ from .settings import SIMULATOR, Settings
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 API_SERVICE_ADDRESS = "10.96.0.1"
+API_HOST = 2  # The last number of its address.
 API_PORT = 6443  # In its container. On the host it is `Settings.api_port`.
 ETCD_PORTS = (2379, 2380, 2381)  # gRPC, peers, HTTP.
 # With HTTP on a port apart, etcd serves gRPC natively: faster, and no watch is starved.
@@ -42,6 +43,17 @@ def command(settings: Settings, component: str, places: Places) -> list[str]:
     return [places.python, "-m", f"wherry.{package}", f"--credentials={places.credentials}", *flags]
 
 
+def proxy_command(settings: Settings, node: str, places: Places) -> list[str]:
+    return [
+        *(places.python, "-m", "wherry.proxy"),
+        f"--credentials={places.credentials}",
+        f"--name={node}",
+        f"--address={settings.address(settings.nodes[node])}",
+        *_if(settings.offline, "--offline"),
+        *_if(not settings.ingress, "--no-ingress"),
+    ]
+
+
 def container_name(settings: Settings, component: str) -> str:
     """The control plane's parts are numbered as replicas are. A node goes by its own name."""
     return f"{settings.name}-{component}" + ("" if component in settings.nodes else "-1")
@@ -64,7 +76,9 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
                 f"--bind={_bind_address(settings)}",
                 f"--port={API_PORT if settings.docker else settings.api_port}",
                 f"--service-range={SERVICE_RANGE}",
-                *([f"--audit-log={places.audit_log}"] if settings.audit_log else []),
+                *_if(settings.docker, f"--advertise-address={settings.address(API_HOST)}"),
+                *_if(not settings.ingress, "--no-ingress"),
+                *_if(settings.audit_log, f"--audit-log={places.audit_log}"),
             ]
         case "controllers":
             # An identity that outlives the process lets it take its own Lease back at once.
@@ -82,10 +96,14 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
         case _:
             return "kubelet", [
                 f"--name={component}",
-                f"--address={settings.network}.0.{settings.nodes[component]}",
+                f"--address={settings.address(settings.nodes[component])}",
                 f"--provider-id=wherry://{settings.name}/{container_name(settings, component)}",
                 f"--state={places.data}",
             ]
+
+
+def _if(condition: object, *flags: str) -> tuple[str, ...]:
+    return flags if condition else ()
 
 
 def _etcd_flags(settings: Settings, places: Places) -> list[str]:

@@ -7,7 +7,7 @@ with etcd, only `cloud` has the host's socket, and no container sees another's c
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from .definition import API_PORT, Places, command, container_name
+from .definition import API_HOST, API_PORT, Places, command, container_name, proxy_command
 from .settings import Settings
 
 PROJECT_LABEL = "com.docker.compose.project"
@@ -22,6 +22,7 @@ PLACES = Places(
     audit_log="/var/log/wherry/audit.log",
 )
 NODE_SUPERVISOR = ("bash", "/opt/wherry/wherry/cluster/node.sh")
+HOST = {"host.wherry.internal": "host-gateway"}  # The engine puts the host's address in its place.
 LOG_LIMITS = {"max-size": "10m", "max-file": "3"}
 STOP_SECONDS = 20
 
@@ -81,7 +82,7 @@ def networks(settings: Settings) -> dict[str, Network]:
 def container(
     settings: Settings, component: str, audit_folder: str = "", user: int = 0
 ) -> Container:
-    api_address, etcd_address = f"{settings.network}.0.2", f"{settings.network}.1.2"
+    api_address, etcd_address = settings.address(API_HOST), f"{settings.network}.1.2"
     plain = Container(
         name=container_name(settings, component),
         hostname=component,
@@ -133,8 +134,9 @@ def full_name(settings: Settings, short_name: str) -> str:
 def _node(settings: Settings, node: str, plain: Container) -> Container:
     return replace(
         plain,
-        command=[*NODE_SUPERVISOR, *plain.command],
-        networks={"cluster": f"{settings.network}.0.{settings.nodes[node]}"},
+        command=[*NODE_SUPERVISOR, *plain.command, "--", *proxy_command(settings, node, PLACES)],
+        hosts={**plain.hosts, **({} if settings.offline else HOST)},
+        networks={"cluster": settings.address(settings.nodes[node])},
         # An overlay cannot be mounted on an overlay, so the node's Docker needs a volume.
         volumes={**plain.volumes, f"{node}-docker": "/var/lib/docker", f"{node}-data": PLACES.data},
         tmpfs={"/run": "exec"},  # After a kill, old pid files would keep the daemon from starting.

@@ -1,6 +1,8 @@
 #!/bin/bash
-# A node's first process. It makes the container fit to run a Docker daemon, then keeps that daemon
-# and the kubelet (the arguments) running, each restarted without disturbing the other or any pod.
+# A node's first process. It makes the container fit to run a Docker daemon, then keeps that daemon,
+# the kubelet and the proxy running, each restarted without disturbing the others or any pod.
+#
+#   node.sh KUBELET... -- PROXY...
 set -eu
 
 readonly EARLY_SOCKET=/run/dockerd.sock
@@ -9,14 +11,23 @@ export DOCKER_HOST=unix://$EARLY_SOCKET
 export container=docker # Else the daemon tries to load AppArmor profiles into the host's kernel.
 
 main() {
+  local kubelet_command=()
+  while [ "$1" != -- ]; do
+    kubelet_command+=("$1")
+    shift
+  done
+  shift
   prepare_mounts
   prepare_cgroups
   # It has no TCP port, which pods could reach, and no networking: the kubelet wires pods itself.
   keep_running dockerd --host "$DOCKER_HOST" --live-restore --log-level=warn \
     --bridge=none --iptables=false --ip6tables=false &
   daemon=$!
-  DOCKER_HOST=unix:///var/run/docker.sock keep_running "$@" &
+  DOCKER_HOST=unix:///var/run/docker.sock keep_running "${kubelet_command[@]}" &
   kubelet=$!
+  # shellcheck disable=SC2046 # One word or none.
+  keep_running "$@" $(host_flag) &
+  proxy=$!
   trap shut_down TERM INT
   offer_socket &
   wait $!
@@ -48,6 +59,11 @@ prepare_cgroups() (
   return 1
 )
 
+# Only the engine knows where the host is, and it writes that down unless we are offline.
+host_flag() {
+  sed -nE '/^[0-9.]+\s+host\.wherry\.internal$/ { s/\s.*//; s/^/--host-address=/; p; q }' /etc/hosts
+}
+
 # Run a program again whenever it ends, until we are told to stop. One that keeps failing is
 # retried more slowly.
 keep_running() {
@@ -74,7 +90,7 @@ offer_socket() {
 # The kubelet goes first, or it would restart the pods and report them as failed.
 shut_down() {
   set +e
-  kill "$kubelet"
+  kill "$kubelet" "$proxy"
   wait "$kubelet"
   docker ps --quiet | xargs --no-run-if-empty docker stop --time $POD_STOP_SECONDS >/dev/null
   kill "$daemon"

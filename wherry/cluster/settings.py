@@ -22,6 +22,7 @@ class Settings:
     docker: bool = True
     offline: bool = False
     fencing: bool = True
+    ingress: bool = True
     privileged: bool = False
     audit_log: bool = False
     etcd_image: str | None = None
@@ -31,6 +32,10 @@ class Settings:
     image: str = "wherry:latest"  # On Docker: what the containers run.
     docker_socket: str = "/var/run/docker.sock"  # On the engine's machine.
     etcd_ports: Sequence[int] = ()  # Without Docker: in place of ETCD_PORTS.
+
+    def address(self, host: int) -> str:
+        """On the network between nodes."""
+        return f"{self.network}.0.{host}"
 
     @property
     def simulated_prefix(self) -> str:
