@@ -40,6 +40,7 @@ def main() -> None:
     add("--state", type=Path, default=Path("/var/lib/wherry"), metavar="DIR")
     add("--pod-range", type=IPv4Network, default="10.244.0.0/16", help="of the whole cluster")
     add("--service-range", type=IPv4Network, default="10.96.0.0/16")
+    add("--lender", metavar="URL", help="where to ask for the host's images before any pull")
     add("--label", type=label, action="append", default=[], metavar="KEY=VALUE")
     add("--taint", type=taint, action="append", default=[], metavar="KEY[=VALUE]:EFFECT")
     add("--capacity", type=capacity, action="append", default=[], metavar="RESOURCE=QUANTITY")
@@ -70,6 +71,7 @@ async def run(arguments: argparse.Namespace) -> None:
                 port,
                 arguments.provider_id,
                 cluster_dns=str(arguments.service_range[DNS_ADDRESS_INDEX]),
+                api_service_address=str(arguments.service_range[1]),
                 labels=dict(arguments.label) | ({SIMULATED_LABEL: "true"} if simulated else {}),
                 taints=arguments.taint,
                 capacity=dict(arguments.capacity),

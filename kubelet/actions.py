@@ -72,6 +72,8 @@ class Actions:
         except ConfigError as error:
             self._context.events.warning(pod, "FailedMount", str(error))
             raise Thwarted("FailedMount", error) from error
+        if not self.mounted:
+            await self._launcher.read_ahead(pod)
         self.mounted = True
 
     async def _make_sandbox(self, pod: Pod, facts: Facts) -> None:

@@ -18,6 +18,7 @@ class Settings:
     port: int
     provider_id: str = ""
     cluster_dns: str = "10.96.0.10"
+    api_service_address: str = "10.96.0.1"
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: Sequence[Taint] = ()
     capacity: Mapping[str, str] = field(default_factory=dict)  # In place of what is measured.

@@ -32,6 +32,7 @@ class Surroundings:
     pod_address: str = ""
     allocatable: Amounts = field(default_factory=dict)
     objects: Mapping[Reference, Object | None] = field(default_factory=dict, repr=False)
+    service_links: Mapping[str, str] = field(default_factory=dict)
 
     def data(self, kind: Kind[Object], name: str, optional: bool) -> dict[str, bytes]:
         if not (thing := self.objects.get((kind, name))):
@@ -49,8 +50,8 @@ class Surroundings:
 
 
 def variables(container: Container, around: Surroundings) -> dict[str, str]:
-    """Later entries win, `env` over `envFrom`, and a value may refer to those before it."""
-    env: dict[str, str] = {}
+    """`env` wins over `envFrom`, and both over Services. A value may refer to those before it."""
+    env = dict(around.service_links)
     for source in container.get("envFrom", ()):
         for kind, ref in _sources(source, "Ref"):
             for key, raw in around.data(kind, ref["name"], ref.get("optional", False)).items():

@@ -21,7 +21,8 @@ from wherry.rules.pods import is_finished
 from wherry.rules.taints import OUT_OF_SERVICE, has_taint
 
 from . import node as own_node
-from .admission import Refusal, ignored_fields, refusals
+from .admission import Refusal, refusals
+from .claims import reclaim
 from .context import NodeContext, Settings
 from .runtime import Runtime, RuntimeFailure
 from .sources import Sources
@@ -69,6 +70,7 @@ class Kubelet:
             tasks.create_task(self.pods.run(), name=f"{self.settings.name}/pods")
             await self.pods.synced.wait()
             tasks.create_task(self.runtime.watch(self), name=f"{self.settings.name}/runtime")
+            tasks.create_task(reclaim(self._context), name=f"{self.settings.name}/reclaim")
             await self._admit_for_ever(listed_after)
 
     def pod_changed(self, uid: str) -> None:
@@ -138,8 +140,6 @@ class Kubelet:
         if refusal:
             worker.holds_resources = False
             worker.end(refusal.reason, f"Pod was rejected: {refusal.message}")
-        elif _is_new(pod) and (ignored := ", ".join(ignored_fields(pod["spec"]))):
-            self._context.events.warning(pod, "FieldIgnored", f"The pod runs without: {ignored}")
         task = self._tasks.create_task(worker.run(), name=f"pod/{uid}")
         task.add_done_callback(lambda _: self.workers.pop(uid))
 

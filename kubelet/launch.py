@@ -1,6 +1,8 @@
 """Starting a pod's sandbox and its containers: gathers what a spec needs, and asks the runtime."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from wherry.api.objects import annotations_of, dig, name_of, namespace_of, uid_of
 from wherry.api.types import Container, Pod
@@ -8,10 +10,11 @@ from wherry.rules.resources import allocatable
 
 from . import confinement, identity
 from .context import NodeContext, field_path
-from .environment import Surroundings, expand, references, variables
-from .facts import Facts, is_init_step
+from .environment import ConfigError, Surroundings, expand, references, variables
+from .facts import Facts, containers_by_name, is_init_step
 from .plan import Start
 from .runtime import ContainerSpec, Image, Mount, RuntimeFailure, Sandbox, SandboxSpec
+from .service_links import ServiceLinks
 from .sources import OnChange
 from .volumes import PodVolumes
 
@@ -35,14 +38,29 @@ def sandbox_spec(context: NodeContext, pod: Pod) -> SandboxSpec:
 class Launcher:
     def __init__(self, context: NodeContext, volumes: PodVolumes, on_change: OnChange) -> None:
         self._context, self._volumes, self._on_change = context, volumes, on_change
+        self._links = ServiceLinks(context)
+
+    async def read_ahead(self, pod: Pod) -> None:
+        """What starts will ask the API server for, so that none waits for it, even after adoption.
+
+        A failure is left for the start that it concerns to report.
+        """
+        if self._context.runtime.simulated:
+            return
+        wanted = {ref for each in containers_by_name(pod).values() for ref in references(each)}
+        with suppress(ConfigError):
+            await self._links.read_ahead(pod)
+            await self._context.sources.read(namespace_of(pod), wanted, self._on_change)
 
     async def surroundings(self, pod: Pod, container: Container, sandbox: Sandbox) -> Surroundings:
         context, node_address = self._context, self._context.settings.address
-        # A simulated node has no use for ConfigMaps and Secrets, and no right to read them.
-        wanted = () if context.runtime.simulated else references(container)
-        objects = await context.sources.read(namespace_of(pod), wanted, self._on_change)
         pod_address = sandbox.address or node_address
-        return Surroundings(pod, node_address, pod_address, allocatable(context.node), objects)
+        around = Surroundings(pod, node_address, pod_address, allocatable(context.node))
+        if context.runtime.simulated:  # It has no use for variables, nor rights to their sources.
+            return around
+        wanted = references(container)
+        objects = await context.sources.read(namespace_of(pod), wanted, self._on_change)
+        return replace(around, objects=objects, service_links=await self._links.variables(pod))
 
     async def launch(self, pod: Pod, container: Container, spec: ContainerSpec) -> None:
         context, name, path = self._context, container["name"], field_path(pod, container)

@@ -191,6 +191,9 @@ class Storage(Protocol):
     def project(self, uid: str, volume: str, group: int | None, files: Mapping[str, File]) -> str:
         """A folder in memory that holds just these files. A reader sees all of a change or none."""
 
+    def host_path(self, path: str, type_: str) -> str:
+        """A path of the node's own, checked or made as a hostPath's type asks."""
+
     def sub_path(self, uid: str, slot: str, volume_path: str, inside: str) -> str:
         """A part of a volume, pinned so that no link can lead it outside."""
 

@@ -45,6 +45,9 @@ class NoStorage:
     def project(self, uid: str, volume: str, group: int | None, files: Mapping[str, File]) -> str:
         return ""
 
+    def host_path(self, path: str, type_: str) -> str:
+        return ""
+
     def sub_path(self, uid: str, slot: str, volume_path: str, inside: str) -> str:
         return ""
 

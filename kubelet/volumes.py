@@ -1,8 +1,8 @@
 """One pod's volumes: the one place where each type is prepared.
 
 To add a type, give `PodVolumes` a method for it and list that in `_preparers`. Preparing is
-repeated whenever a source changes, and after the kubelet's restart, so it must be idempotent. All
-that it makes lies under the pod's folder, which the runtime unmounts and removes as a whole.
+repeated after the kubelet's restart, so it must be idempotent. All that it makes for the pod alone
+lies under the pod's folder, which the runtime unmounts and removes as a whole.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -18,6 +18,7 @@ from wherry.api.types import Container, Pod, Volume
 from wherry.client import protocol
 from wherry.rules.resources import allocatable, pod_amounts
 
+from .claims import claim_folder
 from .context import NodeContext
 from .environment import ConfigError, Surroundings, expand
 from .projection import Projection
@@ -32,6 +33,7 @@ RENEW_AT_LEAST_EVERY = timedelta(hours=24)
 class Prepared:
     path: str
     read_only: bool = False
+    follows_sources: bool = False  # It is prepared again whenever they change.
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class PodVolumes:
         """Raises ConfigError for the first volume that failed, after trying all."""
         problems = []
         for volume in pod["spec"].get("volumes", ()):
+            if (known := self._prepared.get(volume["name"])) and not known.follows_sources:
+                continue
             try:
                 self._prepared[volume["name"]] = await self._prepare(pod, volume)
             except (ApiError, ConfigError, OSError, RuntimeFailure) as error:
@@ -97,6 +101,9 @@ class PodVolumes:
     def _preparers(self) -> dict[str, Callable[[Pod, str, str, Object], Awaitable[Prepared]]]:
         return {
             "emptyDir": self._empty_dir,
+            "hostPath": self._host_path,
+            "persistentVolumeClaim": self._claim,
+            "ephemeral": self._claim,
             "configMap": self._projected,
             "downwardAPI": self._projected,
             "projected": self._projected,
@@ -116,6 +123,13 @@ class PodVolumes:
             raise ConfigError(f"this node has no medium {medium}")
         return Prepared(self._storage.folder(uid_of(pod), name, _fs_group(pod), size))
 
+    async def _host_path(self, _: Pod, name: str, type_: str, source: Object) -> Prepared:
+        return Prepared(self._storage.host_path(source["path"], source.get("type", "")))
+
+    async def _claim(self, pod: Pod, name: str, *_: object) -> Prepared:
+        volume = next(each for each in pod["spec"]["volumes"] if each["name"] == name)
+        return Prepared(*await claim_folder(self._context, pod, volume))
+
     async def _projected(self, pod: Pod, name: str, type_: str, source: Object) -> Prepared:
         context, projection = self._context, Projection.of(type_, source)
         objects = await context.sources.read(
@@ -125,7 +139,7 @@ class PodVolumes:
         around = Surroundings(pod, allocatable=allocatable(context.node), objects=objects)
         files = projection.files(around, tokens)
         path = self._storage.project(uid_of(pod), name, _fs_group(pod), files)
-        return Prepared(path, read_only=True)
+        return Prepared(path, read_only=True, follows_sources=True)
 
     async def _token(self, pod: Pod, volume: str, wanted: Object) -> str:
         key, now = (volume, wanted["path"]), times.now()

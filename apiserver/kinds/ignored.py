@@ -37,7 +37,6 @@ _ROWS = (
     Ignored("Pod", "spec.resourceClaims", _NO_DEVICES),
     Ignored("Pod", "spec.runtimeClassName", "every pod runs with Docker's default runtime"),
     Ignored("Pod", "spec.hostUsers", "the pod shares the node's user namespace", [True]),
-    Ignored("Pod", "spec.os.name", _NO_WINDOWS, ["linux"]),
     Ignored("Pod", "spec.securityContext.seLinuxOptions", _NO_SELINUX),
     Ignored("Pod", "spec.securityContext.seLinuxChangePolicy", _NO_SELINUX),
     Ignored("Pod", "spec.securityContext.appArmorProfile", _NO_APPARMOR, _UNCONFINED),
@@ -60,9 +59,6 @@ _ROWS = (
     Ignored("Pod", "spec.containers[].securityContext.seLinuxOptions", _NO_SELINUX),
     Ignored("Pod", "spec.containers[].securityContext.appArmorProfile", _NO_APPARMOR, _UNCONFINED),
     Ignored("Pod", "spec.containers[].securityContext.windowsOptions", _NO_WINDOWS),
-    Ignored(
-        "Pod", "spec.containers[].securityContext.procMount", "/proc stays masked", ["Default"]
-    ),
     Ignored("Service", "spec.ipFamilyPolicy", "the Service has IPv4 only", ["SingleStack"]),
     Ignored("Service", "spec.trafficDistribution", "traffic is spread over all endpoints"),
     Ignored("Service", "spec.loadBalancerIP", "the load balancer's address is chosen for it"),

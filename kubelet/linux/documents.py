@@ -21,7 +21,8 @@ ATTEMPT, CRASHES, SANDBOX_ID, IMAGE, ADDRESS, MESSAGE_FROM_LOGS = (
     for name in ("attempt", "crashes", "sandbox", "image", "address", "message-from-logs")
 )
 LOG_LIMITS = {"max-size": "10m", "max-file": "2"}
-PROPAGATION = {"None": "rprivate", "HostToContainer": "rslave", "Bidirectional": "rshared"}
+# Left empty it is private, but for paths around Docker's own folder, where Docker refuses that.
+PROPAGATION = {"None": "", "HostToContainer": "rslave", "Bidirectional": "rshared"}
 
 
 def docker_name(pod: SandboxSpec, container: str, attempt: int = 0) -> str:
@@ -160,5 +161,8 @@ def _mount(mount: Mount) -> Json:
         "Source": mount.source,
         "Target": mount.target,
         "ReadOnly": mount.read_only,
-        "BindOptions": {"Propagation": PROPAGATION[mount.propagation]},
+        "BindOptions": {
+            "Propagation": PROPAGATION[mount.propagation],
+            "ReadOnlyNonRecursive": mount.read_only,  # As in Kubernetes: a mount below may differ.
+        },
     }

@@ -18,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..runtime import File, RuntimeFailure
+from .claims import ensure
 
 CURRENT = "..data"  # As in Kubernetes: programs watch for this link to change.
 MS_NOSUID, MS_NODEV, MS_BIND = 2, 4, 4096
@@ -62,6 +63,12 @@ class PodFolders:
         path = self.folder(uid, volume, group, memory_bytes=0)
         write_atomically(Path(path), files, group)
         return path
+
+    def host_path(self, path: str, type_: str) -> str:
+        if "\0" in path:
+            raise RuntimeFailure(f"{path!r} cannot name a file")
+        ensure(Path("/", path), type_)
+        return str(Path("/", path))
 
     def sub_path(self, uid: str, slot: str, volume_path: str, inside: str) -> str:
         """Docker would follow a path later, when a container may have made it a link to `/`."""

@@ -4,7 +4,7 @@ import pytest
 from support.kubelet import a_pod, container
 
 from wherry.kubelet.addresses import gateway, next_address
-from wherry.kubelet.admission import ignored_fields, refusals
+from wherry.kubelet.admission import refusals
 from wherry.kubelet.runtime import RuntimeFailure
 
 NODE = {"metadata": {"name": "n"}, "status": {"allocatable": {"cpu": "1", "pods": "2"}}}
@@ -27,14 +27,6 @@ LISTENER = container(ports=[{"containerPort": 1, "hostPort": 80}])
 def test_refusals(pod, used, reason):
     found = [each.reason for each in refusals(pod, NODE, used, [a_pod(LISTENER)["spec"]])]
     assert found == ([reason] if reason else [])
-
-
-def test_fields_without_effect_are_named():
-    assert list(ignored_fields(a_pod()["spec"])) == []
-    assert list(ignored_fields(a_pod(LISTENER, hostUsers=False)["spec"])) == [
-        "spec.hostUsers",
-        "ports.hostPort of container main",
-    ]
 
 
 def test_addresses_are_unique_and_not_reused_at_once():
