@@ -6,12 +6,15 @@ to walk all pods. Pods may be known before their node is, or after it has gone.
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Generic, NamedTuple, TypeVar
 
-from wherry.api.objects import name_of
+from wherry.api.objects import Key, name_of
 from wherry.api.selectors import Selector
-from wherry.api.types import Node
+from wherry.api.types import Node, PodDisruptionBudget
+from wherry.client.cache import Cache
 
+from .storage import StorageView
 from .views import Labels, NodeView, PodView, Stance
 
 K = TypeVar("K", bound=Hashable)
@@ -36,6 +39,10 @@ class ClusterView:
         self.nodes: dict[str, NodeView] = {}
         self.namespaces: dict[str, Labels] = {}
         self.placed: dict[str, Placement] = {}  # By UID.
+        self.nominees: dict[str, Placement] = {}  # Those that wait for their victims to go.
+        self.users: dict[Key, set[str]] = {}  # By claim: the UIDs of the placed pods that have it.
+        self.storage = StorageView()
+        self.budgets = Cache[PodDisruptionBudget]()
         self._absent: dict[str, NodeView] = {}  # Nodes that exist only in their pods' `nodeName`.
         self._looks = _Tally[_Look]()
         self._stances = _Tally[Stance]()
@@ -66,6 +73,22 @@ class ClusterView:
                 self._absent.pop(was.node, None)
             self._count(was.pod, was.node, -1)
         return was
+
+    def rivals(self, pod: PodView) -> list[Placement]:
+        """The nominees whose room the pod may not take: all but those of lower priority."""
+        others = (each for each in self.nominees.values() if each.pod.uid != pod.uid)
+        return [each for each in others if each.pod.priority >= pod.priority]
+
+    @contextmanager
+    def holding_room_against(self, pod: PodView) -> Iterator[list[Placement]]:
+        """Inside it, the pod's rivals count as placed."""
+        for rival in (rivals := self.rivals(pod)):
+            self.place(*rival)
+        try:
+            yield rivals
+        finally:
+            for rival in rivals:
+                self.release(rival.pod.uid)
 
     def matching(self, namespace: str, selector: Selector, *, deleting: bool) -> Counter[str]:
         """How many such pods each node has, with or without those being deleted."""
@@ -101,6 +124,11 @@ class ClusterView:
             self._stances.add(stance, node, step, _anchors(stance.term.selector))
         if pod.owner and not pod.deleting:
             self._owners.add(pod.owner, node, step, ())
+        for claim in pod.claims:
+            users = self.users.setdefault(claim, set())
+            (users.add if step > 0 else users.remove)(pod.uid)
+            if not users:
+                del self.users[claim]
 
 
 def _anchors(selector: Selector) -> Iterable[Label | None]:

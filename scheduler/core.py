@@ -2,20 +2,32 @@
 
 A pod is in one place at a time: ready for a turn, parked until something changes that could help
 it, or placed. A chosen pod is placed at once ("assumed"), so that the next one sees the room
-taken, and stays so until the watch shows it bound or gone, or its bind has certainly failed.
+taken, and stays so until the watch shows it bound or gone, or its bind has certainly failed. In the
+same way a victim of preemption counts as being deleted from the moment that it is picked.
 """
 
 import heapq
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from wherry.api.objects import is_deleting, labels_of, name_of, uid_of
-from wherry.api.types import Namespace, Node, Pod
+from wherry.api.objects import Key, dig, is_deleting, key_of, labels_of, name_of, uid_of
+from wherry.api.types import (
+    Namespace,
+    Node,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    Pod,
+    PodDisruptionBudget,
+    StorageClass,
+)
+from wherry.client.cache import Cache, T
 from wherry.rules.pods import is_finished, node_name
+from wherry.rules.volumes import holder_of
 
 from .choice import Chosen, NoFit, choose, could_use
-from .cluster import ClusterView
+from .cluster import ClusterView, Placement
+from .preemption import may_preempt, preempt
 from .spread import constraints_of
 from .views import PodView, selector_for
 
@@ -38,6 +50,8 @@ class Core:
         self._ready: list[tuple[tuple[int, str, int], str]] = []  # A heap, with stale entries.
         self._unfit: set[str] = set()  # The last search found no node.
         self._unfit_by_topology: set[str] = set()
+        self._claimants: dict[Key, set[str]] = {}  # By claim: the waiting pods that have it.
+        self._doomed: set[str] = set()  # Victims that the watch has yet to show as deleted.
         self._arrivals = itertools.count()
         self._next_start = 0
 
@@ -54,7 +68,7 @@ class Core:
         """None if the room that woke the pod is of no use to it, so that the last answer stands."""
         waiting = self._waiting[pod.uid]
         freed, waiting.freed = waiting.freed, set()
-        if freed is not None and not could_use(pod, freed, self.cluster):
+        if freed is not None and not self._could_help(pod, freed):
             return None
         self._unfit.add(pod.uid)  # Before the search: should that fail, the pod is still retried.
         self._unfit_by_topology.discard(pod.uid)
@@ -62,10 +76,28 @@ class Core:
         if isinstance(outcome, Chosen):
             self._next_start += outcome.examined
             self._unfit.remove(pod.uid)
+            self._nominate(pod, "")
             self._place(pod, outcome.node)
-        elif outcome.by_topology:
+            self.cluster.storage.promise(pod.uid, outcome.matches)
+            return outcome
+        preemption = preempt(pod, outcome, self.cluster)
+        self._nominate(pod, preemption.node)
+        for victim in preemption.victims:
+            self._doomed.add(victim.uid)
+            self._place(replace(victim, deleting=True), preemption.node)
+        if outcome.by_topology:
             self._unfit_by_topology.add(pod.uid)
-        return outcome
+        return replace(outcome, preemption=preemption)
+
+    def eviction_failed(self, uid: str) -> None:
+        """The victim stays. Its preemptor rests until `retry`."""
+        if uid in self._doomed:
+            self._doomed.remove(uid)
+            pod, node = self.cluster.placed[uid]
+            self.cluster.place(replace(pod, deleting=False), node)
+
+    def is_waiting(self, uid: str) -> bool:
+        return uid in self._waiting
 
     def is_assumed(self, uid: str) -> bool:
         return uid in self._waiting and uid in self.cluster.placed
@@ -90,7 +122,11 @@ class Core:
             self._release(uid)
         elif node := node_name(new):
             self._forget(uid)
-            if not (placed := self.cluster.placed.get(uid)) or not placed.pod.describes(new):
+            if is_deleting(new):
+                self._doomed.discard(uid)
+            if uid in self._doomed:
+                self._place(replace(PodView.of(new), deleting=True), node)
+            elif not (placed := self.cluster.placed.get(uid)) or not placed.pod.describes(new):
                 self._place(PodView.of(new), node)
         elif is_ours(new) and not is_gated(new):
             self._wait(new)
@@ -111,12 +147,62 @@ class Core:
             self.cluster.namespaces[name_of(new)] = labels_of(new)
             self._retry_each(self._unfit_by_topology)
 
+    def claim_changed(
+        self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None
+    ) -> None:
+        _mirror(self.cluster.storage.claims, old, new)
+        self._retry_claimants([key_of(new or old or {})])
+
+    def volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
+        """A volume that is some claim's concerns that claim alone."""
+        _mirror(self.cluster.storage.volumes, old, new)
+        if new and holder_of(new) is None:
+            self._retry_claimants(self._claimants)
+        else:
+            self._retry_claimants(filter(None, map(holder_of, filter(None, (old, new)))))
+
+    def class_changed(self, old: StorageClass | None, new: StorageClass | None) -> None:
+        _mirror(self.cluster.storage.classes, old, new)
+        self._retry_claimants(self._claimants)
+
+    def budget_changed(
+        self, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None
+    ) -> None:
+        _mirror(self.cluster.budgets, old, new)
+
+    def _could_help(self, pod: PodView, freed: set[str]) -> bool:
+        """What was freed may be enough, or enough together with what preemption would free."""
+        nodes = filter(None, map(self.cluster.nodes.get, freed))
+        return (
+            pod.uid in self.cluster.nominees
+            or (may_preempt(pod) and any(node.has_pods_below(pod.priority) for node in nodes))
+            or could_use(pod, freed, self.cluster)
+        )
+
+    def _nominate(self, pod: PodView, node: str) -> None:
+        """With no node, it gives up what was held for the pod."""
+        was = self.cluster.nominees.pop(pod.uid, None)
+        if was and was.node != node:
+            self._offer_room(was.node, but_not_to=pod.uid)
+        if not node:
+            return
+        if not was or was.node != node:  # Lower nominees there may have counted on the same room.
+            for uid, other in list(self.cluster.nominees.items()):
+                if other.node == node and other.pod.priority < pod.priority:
+                    self._nominate(other.pod, "")
+                    self.retry(uid)
+        self.cluster.nominees[pod.uid] = Placement(pod, node)
+
     def _wait(self, pod: Pod) -> None:
         uid = uid_of(pod)
         if (waiting := self._waiting.get(uid)) is None:
-            created = pod["metadata"].get("creationTimestamp", "")
-            rank = -pod["spec"].get("priority", 0), created, next(self._arrivals)
-            self._waiting[uid] = _Waiting(PodView.of(pod), rank)
+            view = PodView.of(pod)
+            rank = -view.priority, view.created, next(self._arrivals)
+            self._waiting[uid] = _Waiting(view, rank)
+            for claim in view.claims:
+                self._claimants.setdefault(claim, set()).add(uid)
+            if node := dig(pod, "status.nominatedNodeName"):  # By an earlier scheduler.
+                self.cluster.nominees[uid] = Placement(view, node)
         elif waiting.pod.describes(pod):  # Our own report on it must not earn it another turn.
             return
         else:
@@ -124,9 +210,22 @@ class Core:
         self.retry(uid)
 
     def _forget(self, uid: str) -> None:
-        self._waiting.pop(uid, None)
+        if (waiting := self._waiting.pop(uid, None)) is None:
+            return
         self._unfit.discard(uid)
         self._unfit_by_topology.discard(uid)
+        for claim in waiting.pod.claims:
+            self._claimants[claim].remove(uid)
+            if not self._claimants[claim]:
+                del self._claimants[claim]
+        self._nominate(waiting.pod, "")
+        self._withdraw_promise(uid)
+
+    def _withdraw_promise(self, uid: str) -> None:
+        for match in self.cluster.storage.withdraw(uid):
+            volume = self.cluster.storage.volumes.get(Key("", match.volume or ""))
+            is_free = volume is not None and holder_of(volume) is None
+            self._retry_claimants(self._claimants if is_free else [match.claim])
 
     def _place(self, pod: PodView, node: str) -> None:
         was = self.cluster.placed.get(pod.uid)
@@ -140,13 +239,15 @@ class Core:
             self._retry_each(self._unfit_by_topology)
 
     def _release(self, uid: str) -> None:
+        self._doomed.discard(uid)
+        self._withdraw_promise(uid)
         if was := self.cluster.release(uid):
             self._offer_room(was.node)
 
-    def _offer_room(self, node: str) -> None:
+    def _offer_room(self, node: str, but_not_to: str = "") -> None:
         self._retry_each(self._unfit_by_topology)
         for uid in self._unfit:
-            if (freed := self._waiting[uid].freed) is not None:
+            if uid != but_not_to and (freed := self._waiting[uid].freed) is not None:
                 freed.add(node)
                 self._enqueue(uid)
 
@@ -161,6 +262,10 @@ class Core:
             for constraint in constraints_of(pod, "DoNotSchedule")
         )
 
+    def _retry_claimants(self, claims: Iterable[Key]) -> None:
+        for claim in claims:
+            self._retry_each(self._unfit.intersection(self._claimants.get(claim, ())))
+
     def _retry_each(self, uids: Iterable[str]) -> None:
         for uid in uids:
             self.retry(uid)
@@ -169,6 +274,13 @@ class Core:
         if not (waiting := self._waiting[uid]).ready:
             waiting.ready = True
             heapq.heappush(self._ready, (waiting.rank, uid))
+
+
+def _mirror(cache: Cache[T], old: T | None, new: T | None) -> None:
+    if new:
+        cache.put(new)
+    elif old:
+        cache.remove(old)
 
 
 def is_ours(pod: Pod) -> bool:

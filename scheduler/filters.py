@@ -21,6 +21,7 @@ Check = Callable[[NodeView], Iterable[Rejection]]
 Filter = Callable[[PodView, ClusterView], Check | None]
 
 BARRING_EFFECTS = ("NoSchedule", "NoExecute")
+PORTS_TAKEN = "node(s) didn't have free ports for the requested pod ports"
 
 
 def is_named(pod: PodView, _: ClusterView) -> Check | None:
@@ -68,8 +69,7 @@ def has_free_ports(pod: PodView, _: ClusterView) -> Check | None:
             for held, holder in node.ports
             if any(map(held.clashes_with, pod.ports))
         ]:
-            reason = "node(s) didn't have free ports for the requested pod ports"
-            yield Rejection(reason, ", ".join(sorted(taken)))
+            yield Rejection(PORTS_TAKEN, ", ".join(sorted(taken)))
 
     return check if pod.ports else None
 

@@ -8,19 +8,31 @@ import logging
 from collections import Counter
 
 from wherry.api.errors import ApiError
-from wherry.api.kinds import NAMESPACES, NODES, PODS
-from wherry.api.objects import uid_of
-from wherry.api.types import Pod
+from wherry.api.kinds import (
+    NAMESPACES,
+    NODES,
+    PERSISTENT_VOLUME_CLAIMS,
+    PERSISTENT_VOLUMES,
+    POD_DISRUPTION_BUDGETS,
+    PODS,
+    STORAGE_CLASSES,
+    Kind,
+)
+from wherry.api.objects import key_of, uid_of
+from wherry.api.types import PersistentVolume, PersistentVolumeClaim, Pod
 from wherry.client.asynchronous import Client
 from wherry.client.backoff import Backoff
+from wherry.client.cache import Listener, T
 from wherry.client.events import Recorder
 from wherry.client.informer import Informers
 from wherry.rules import verdicts
-from wherry.rules.pods import node_name
+from wherry.rules.volumes import holder_of
 
 from .binding import bind
-from .choice import Chosen, NoFit
-from .core import SCHEDULER_NAME, Core
+from .choice import Chosen, NoFit, Preemption
+from .claim_binding import ClaimBinder, MatchFailed
+from .core import SCHEDULER_NAME, Core, is_ours
+from .eviction import evict
 from .reports import Report, Reporter
 from .views import PodView
 
@@ -39,20 +51,23 @@ class Scheduler:
         self._core = Core()
         self._stirred = asyncio.Event()
         self._free_binds = asyncio.Semaphore(MOST_BINDS)
-        self._failed_binds: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
         self._events = Recorder(client, SCHEDULER_NAME, identity)
         self._informers = informers = Informers(client)
         self._pods = informers.of(PODS)
         self._reporter = Reporter(client, self._pods, self._events)
-        self._pods.listen(self._core.pod_changed)
-        self._pods.listen(self._forget_failures)
-        informers.of(NODES).listen(self._core.node_changed)
-        informers.of(NAMESPACES).listen(self._core.namespace_changed)
-        for kind in PODS, NODES, NAMESPACES:
-            informers.of(kind).listen(lambda _old, _new: self._stirred.set())
+        self._claims = ClaimBinder(client, self._core.cluster)
+        self._tasks = asyncio.TaskGroup()
+        self._follow(PODS, self._core.pod_changed, self._pod_changed)
+        self._follow(NODES, self._core.node_changed)
+        self._follow(NAMESPACES, self._core.namespace_changed)
+        self._follow(PERSISTENT_VOLUME_CLAIMS, self._core.claim_changed, self._claim_changed)
+        self._follow(PERSISTENT_VOLUMES, self._core.volume_changed, self._volume_changed)
+        self._follow(STORAGE_CLASSES, self._core.class_changed)
+        self._follow(POD_DISRUPTION_BUDGETS, self._core.budget_changed)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
+        async with self._tasks as tasks:
             for part in self._informers, self._events, self._reporter:
                 tasks.create_task(part.run(), name=f"scheduler/{type(part).__name__}")
             tasks.create_task(self._retry_on_a_timer(), name="scheduler/retry")
@@ -60,11 +75,16 @@ class Scheduler:
             while True:
                 await self._free_binds.acquire()
                 pod = await self._next_pod()
-                if node := self._decide(pod):
-                    tasks.create_task(self._bind(pod, node), name=f"scheduler/bind/{pod.key}")
+                if chosen := self._decide(pod):
+                    tasks.create_task(self._bind(pod, chosen), name=f"scheduler/bind/{pod.key}")
                 else:
                     self._free_binds.release()
                 await asyncio.sleep(0)  # A long queue must not starve the watches.
+
+    def _follow(self, kind: Kind[T], *listeners: Listener[T]) -> None:
+        for listener in listeners:
+            self._informers.of(kind).listen(listener)
+        self._informers.of(kind).listen(lambda _old, _new: self._stirred.set())
 
     async def _next_pod(self) -> PodView:
         while (pod := self._core.take()) is None:
@@ -72,7 +92,7 @@ class Scheduler:
             await self._stirred.wait()
         return pod
 
-    def _decide(self, pod: PodView) -> str | None:
+    def _decide(self, pod: PodView) -> Chosen | None:
         try:
             outcome = self._core.decide(pod)
         except Exception as error:  # One bad pod must hold up no other.
@@ -81,40 +101,79 @@ class Scheduler:
             return None
         if isinstance(outcome, Chosen):
             self._reporter.withdraw(pod.uid)
-            return outcome.node
+            return outcome
         if isinstance(outcome, NoFit):
-            report = Report("Unschedulable", outcome.message, verdicts.record(outcome.rejections))
+            preemption, record = (
+                outcome.preemption or Preemption(),
+                verdicts.record(outcome.rejections),
+            )
+            report = Report("Unschedulable", outcome.message, record, preemption.node)
             self._reporter.report(pod.key, pod.uid, report)
+            for victim in preemption.victims:
+                evicting = self._evict(victim, pod, preemption.node)
+                self._tasks.create_task(evicting, name=f"scheduler/evict/{victim.key}")
         return None
 
-    async def _bind(self, pod: PodView, node: str) -> None:
-        subject = self._pods.get(pod.key)
+    async def _bind(self, pod: PodView, chosen: Chosen) -> None:
+        """It comes with one of the free binds, and gives that back."""
         try:
-            if await bind(self._client, pod.key, pod.uid, node) and subject:
-                message = f"Successfully assigned {pod.key} to {node}"
-                self._events.normal(subject, "Scheduled", message)
+            try:
+                requests = [(match, await self._claims.request(match)) for match in chosen.matches]
+                if not requests:
+                    await self._assign(pod, chosen.node)
+                    return
+            finally:
+                self._free_binds.release()  # A provisioner that is slow must hold up no other pod.
+            await self._claims.wait(pod.uid, requests, lambda: self._core.is_assumed(pod.uid))
+            if self._core.is_assumed(pod.uid):
+                await self._assign(pod, chosen.node)
             return
+        except MatchFailed as error:
+            why = f'running PreBind plugin "VolumeBinding": binding volumes: {error}'
         except ApiError as error:
             why = f"Binding rejected: {error}"
-        finally:
-            self._free_binds.release()
-        await self._back_off(pod, why)
+        if self._core.is_assumed(pod.uid):
+            self._reporter.report(pod.key, pod.uid, Report("SchedulerError", why))
+            self._core.bind_failed(pod.uid)
+            await self._back_off(pod, why)
+
+    async def _assign(self, pod: PodView, node: str) -> None:
+        subject = self._pods.get(pod.key)
+        if await bind(self._client, pod.key, pod.uid, node) and subject:
+            self._events.normal(subject, "Scheduled", f"Successfully assigned {pod.key} to {node}")
+
+    async def _evict(self, victim: PodView, pod: PodView, node: str) -> None:
+        subject = self._pods.get(victim.key)
+        try:
+            if subject and uid_of(subject) == victim.uid and await evict(self._client, subject):
+                message = f"Preempted by pod {pod.uid} on node {node}"
+                self._events.normal(subject, "Preempted", message)
+        except ApiError as error:
+            self._core.eviction_failed(victim.uid)
+            await self._back_off(pod, f"cannot preempt {victim.key}: {error}")
 
     async def _back_off(self, pod: PodView, why: str) -> None:
-        if not self._core.is_assumed(pod.uid):
-            return
         log.warning("%s: %s", pod.key, why)
-        self._reporter.report(pod.key, pod.uid, Report("SchedulerError", why))
-        self._failed_binds[pod.uid] += 1
-        self._core.bind_failed(pod.uid)
         self._stirred.set()
-        await asyncio.sleep(REBIND.delay(self._failed_binds[pod.uid]))
-        self._core.retry(pod.uid)
-        self._stirred.set()
+        if self._core.is_waiting(pod.uid):
+            self._failures[pod.uid] += 1
+            await asyncio.sleep(REBIND.delay(self._failures[pod.uid]))
+            self._core.retry(pod.uid)
+            self._stirred.set()
 
-    def _forget_failures(self, old: Pod | None, new: Pod | None) -> None:
-        if old and (new is None or node_name(new)):
-            self._failed_binds.pop(uid_of(old), None)
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and (new is None or not is_ours(new)):
+            self._failures.pop(uid_of(old), None)
+            self._claims.notify(uid_of(old))
+
+    def _claim_changed(
+        self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None
+    ) -> None:
+        self._claims.notify(key_of(new or old or {}))
+
+    def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
+        for volume in filter(None, (old, new)):
+            self._claims.notify(holder_of(volume))
 
     async def _retry_on_a_timer(self) -> None:
         while True:

@@ -14,6 +14,7 @@ from wherry.api.objects import (
     annotations_of,
     condition,
     conditions_of,
+    dig,
     key_of,
     uid_of,
     with_condition,
@@ -34,28 +35,38 @@ class Report:
     reason: str
     message: str
     verdicts: str | None = None
+    nominated: str = ""
 
 
 GATED = Report("SchedulingGated", "Scheduling is blocked due to non-empty scheduling gates")
+_BOUND = Report("", "")
 
 
 def plan(pod: Pod, report: Report | None, now: datetime) -> Json:
     """The patch, if any, that makes the pod's status say `report`."""
     recorded = annotations_of(pod).get(ANNOTATION)
     if node_name(pod):
-        return {"metadata": {"annotations": {ANNOTATION: None}}} if recorded else {}
+        report = _BOUND
     if report is None:
         return {}
     patch: Json = {}
     if recorded != report.verdicts:
         patch["metadata"] = {"annotations": {ANNOTATION: report.verdicts}}
+    if _nominated(pod) != report.nominated:
+        patch["status"] = {"nominatedNodeName": report.nominated or None}
+    if report is _BOUND:
+        return patch
     wanted = {"status": "False", "reason": report.reason, "message": report.message}
     if any(condition(pod, "PodScheduled").get(key) != value for key, value in wanted.items()):
         new: Json = {"type": "PodScheduled", **wanted}
         if generation := pod["metadata"].get("generation"):
             new["observedGeneration"] = generation
-        patch["status"] = {"conditions": with_condition(conditions_of(pod), new, now)}
+        patch.setdefault("status", {})["conditions"] = with_condition(conditions_of(pod), new, now)
     return patch
+
+
+def _nominated(pod: Pod) -> str:
+    return str(dig(pod, "status.nominatedNodeName", ""))
 
 
 class Reporter:
@@ -92,7 +103,7 @@ class Reporter:
         if patch := plan(pod, report, times.now()):
             patch.setdefault("metadata", {})["resourceVersion"] = pod["metadata"]["resourceVersion"]
             await self._client.patch(PODS, key, patch, subresource="status")
-            if report and report is not GATED and "status" in patch:
+            if report and report is not GATED and "conditions" in patch.get("status", ()):
                 self._events.warning(pod, "FailedScheduling", report.message)
         if self._unwritten.get(uid_of(pod)) is report:
             self.withdraw(uid_of(pod))

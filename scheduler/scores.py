@@ -25,6 +25,19 @@ def least_allocated(pod: PodView, nodes: Sequence[NodeView], _: ClusterView) -> 
     ]
 
 
+def balanced(pod: PodView, nodes: Sequence[NodeView], _: ClusterView) -> list[float] | None:
+    """How alike those two shares would be, so that neither is stranded by lack of the other."""
+    cpu, memory = pod.requests.get("cpu", 0), pod.requests.get("memory", 0)
+    if not cpu and not memory:
+        return None
+    gaps = (
+        _left(node.requested["cpu"] + cpu, node.allocatable.get("cpu", 0))
+        - _left(node.requested["memory"] + memory, node.allocatable.get("memory", 0))
+        for node in nodes
+    )
+    return [100 - 50 * abs(gap) for gap in gaps]
+
+
 def preferred_nodes(pod: PodView, nodes: Sequence[NodeView], _: ClusterView) -> list[float] | None:
     if not (terms := node_preferences(pod.spec)):
         return None

@@ -28,6 +28,7 @@ from wherry.api.types import (
 from wherry.rules.host_ports import HostPort, host_ports
 from wherry.rules.resources import Amounts, allocatable, footprint
 from wherry.rules.taints import taints_of
+from wherry.rules.volumes import claims_of
 
 Labels = Mapping[str, str]
 
@@ -82,6 +83,9 @@ class PodView:
     load: tuple[int, int]  # CPU and memory, as scores count them.
     ports: Sequence[HostPort]
     stances: Sequence[Stance]
+    priority: int
+    created: str
+    claims: Mapping[Key, bool]  # True for those of ephemeral volumes.
 
     @classmethod
     def of(cls, pod: Pod) -> Self:
@@ -101,6 +105,9 @@ class PodView:
                 *_stances(affinity.get("podAffinity", {}), 1, pod),
                 *_stances(affinity.get("podAntiAffinity", {}), -1, pod),
             ],
+            priority=spec.get("priority", 0),
+            created=pod["metadata"].get("creationTimestamp", ""),
+            claims=dict(claims_of(pod)),
         )
 
     def describes(self, pod: Pod) -> bool:
@@ -128,6 +135,7 @@ class NodeView:
     requested: Counter[str] = field(default_factory=Counter)
     load: tuple[int, int] = (0, 0)
     ports: list[tuple[HostPort, Key]] = field(default_factory=list)
+    priorities: Counter[int] = field(default_factory=Counter)
 
     def update(self, node: Node) -> bool:
         """Whether anything changed that a filter looks at. A heartbeat does not."""
@@ -137,13 +145,20 @@ class NodeView:
         self.allocatable = dict(allocatable(node))
         return before != (self.labels, self.taints, self.cordoned, self.allocatable)
 
+    def has_pods_below(self, priority: int) -> bool:
+        return any(each < priority for each in self.priorities)
+
     def add(self, pod: PodView) -> None:
+        self.priorities[pod.priority] += 1
         self.pods[pod.uid] = pod
         self.requested.update(pod.requests)
         self.load = self.load[0] + pod.load[0], self.load[1] + pod.load[1]
         self.ports += [(port, pod.key) for port in pod.ports]
 
     def remove(self, pod: PodView) -> None:
+        self.priorities[pod.priority] -= 1
+        if not self.priorities[pod.priority]:
+            del self.priorities[pod.priority]
         del self.pods[pod.uid]
         self.requested.subtract(pod.requests)
         self.load = self.load[0] - pod.load[0], self.load[1] - pod.load[1]

@@ -97,7 +97,7 @@ def default_class(classes: Iterable[StorageClass]) -> str | None:
 
 
 def waits_for_consumer(storage_class: StorageClass | None) -> bool:
-    return dig(storage_class, "volumeBindingMode") == "WaitForFirstConsumer"
+    return bool(dig(storage_class, "volumeBindingMode") == "WaitForFirstConsumer")
 
 
 def is_bound(claim: PersistentVolumeClaim) -> bool:
@@ -202,3 +202,14 @@ def folder_node(volume: PersistentVolume) -> str | None:
     is_ours = notes.get(PROVISIONED_BY) == PROVISIONER and FOLDER_NAME.fullmatch(name)
     in_place = dig(volume, "spec.local.path") == f"{STORAGE_FOLDER}/{name}"
     return notes.get(SELECTED_NODE) if is_ours and in_place else None
+
+
+def unprovisionable(claim: PersistentVolumeClaim) -> str | None:
+    """Why the built-in provisioner makes nothing for the claim. An empty folder would be a lie."""
+    spec = claim["spec"]
+    if spec["volumeMode"] != "Filesystem":
+        return f"{PROVISIONER} does not support block volume provisioning"
+    for field in "selector", "dataSourceRef", "volumeAttributesClassName":
+        if spec.get(field):
+            return f"{PROVISIONER} does not support spec.{field}"
+    return None

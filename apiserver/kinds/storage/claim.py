@@ -37,9 +37,10 @@ def prepare(claim: Json, old: PersistentVolumeClaim | None) -> None:
         del spec["dataSourceRef"]
     if "dataSourceRef" in spec:
         spec.setdefault("dataSource", dict(spec["dataSourceRef"]))
-    elif source := spec.pop("dataSource", None):
-        if (source.get("apiGroup") or "", source["kind"]) in _OLD_SOURCES:
-            spec["dataSource"], spec["dataSourceRef"] = source, dict(source)
+        return
+    source = spec.pop("dataSource", {})
+    if (source.get("apiGroup") or "", source.get("kind")) in _OLD_SOURCES:
+        spec["dataSource"], spec["dataSourceRef"] = source, dict(source)
 
 
 def validate(

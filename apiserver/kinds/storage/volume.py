@@ -146,8 +146,9 @@ _csi = all_of(
     ),
 )
 _path_type = one_of(
-    "", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"
-)  # fmt: skip
+    *("", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate"),
+    *("File", "FileOrCreate", "Socket"),
+)
 _SOURCES: Mapping[str, Check] = {
     "hostPath": fields(path=Needed(no_backsteps), type=_path_type),
     **{name: check for name, check in FOREIGN_SOURCES.items() if name not in ("csi", "gitRepo")},
