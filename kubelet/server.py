@@ -7,22 +7,34 @@ method and a line in `listen`. Simulated nodes share one port.
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from aiohttp import web
 
 from wherry.api import times
-from wherry.api.errors import ApiError, BadRequest, MethodNotAllowed, NotFound, not_found
+from wherry.api.errors import (
+    ApiError,
+    BadRequest,
+    MethodNotAllowed,
+    NotFound,
+    Unavailable,
+    not_found,
+)
 from wherry.api.kinds import PODS
-from wherry.api.objects import Key, encode, name_of, uid_of
+from wherry.api.objects import Key, encode, uid_of
 from wherry.failure import Failure
 
 from .access import Access
 from .kubelet import Kubelet
 from .logs import parse_request, run_to_read
 from .runtime import RuntimeFailure
+from .streams.machine import Streams
+from .streams.routes import StreamRoutes
+from .worker import PodWorker
 
 VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+MOST_LINE_BYTES = 256 << 10  # A command is in the URL, and may be a whole script.
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
@@ -42,8 +54,13 @@ class Server:
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/pods", self._pods)
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
+        StreamRoutes(self._find_pod, self._find_node, self._streams_of).add_to(app.router)
         runner = web.AppRunner(
-            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+            app,
+            access_log=None,
+            handler_cancellation=True,
+            shutdown_timeout=0.1,
+            max_line_size=MOST_LINE_BYTES,
         )
         await runner.setup()
         try:
@@ -64,7 +81,9 @@ class Server:
             )
             kubelet = self._kubelets[0] if len(self._kubelets) == 1 else self._host_of(request)
             node = kubelet.settings.name if kubelet else ""
-            await self._access.authorize(user, VERBS.get(request.method, "get"), node, "proxy")
+            # A WebSocket begins with a GET, but the right to read must not give a shell.
+            verb = "create" if "upgrade" in request.headers else VERBS.get(request.method, "get")
+            await self._access.authorize(user, verb, node, "proxy")
             return await handler(request)
         except web.HTTPNotFound:
             return _refusal(NotFound(f"the kubelet has no {request.path}"))
@@ -78,6 +97,31 @@ class Server:
     def _host_of(self, request: web.Request) -> Kubelet | None:
         return next((each for each in self._kubelets if each.pods.get(_pod_key(request))), None)
 
+    def _find_pod(self, request: web.Request) -> tuple[Kubelet, PodWorker | None]:
+        """A pod has no worker until it is admitted."""
+        kubelet = self._host_of(request)
+        if not kubelet or not (pod := kubelet.pods.get(_pod_key(request))):
+            raise not_found(PODS, request.match_info["pod"])
+        return kubelet, kubelet.workers.get(uid_of(pod))
+
+    def _find_node(self) -> Kubelet:
+        if not self._kubelets:
+            raise Unavailable("the kubelet is starting")
+        return self._kubelets[0]
+
+    def _streams_of(self, kubelet: Kubelet) -> Streams:
+        if kubelet.runtime.simulated:
+            raise BadRequest(
+                "the node is simulated: its pods run no program and have no network to connect to"
+            )
+        return self._real_streams
+
+    @cached_property
+    def _real_streams(self) -> Streams:
+        from .linux.streams import DockerStreams  # Simulated nodes need neither Linux nor the SDK.
+
+        return DockerStreams()
+
     async def _health(self, _: web.Request) -> web.Response:
         return web.Response(text="ok")
 
@@ -89,13 +133,12 @@ class Server:
 
     async def _logs(self, request: web.Request) -> web.StreamResponse:
         wanted, name = parse_request(request.query, times.now()), request.match_info["container"]
-        kubelet = self._host_of(request)
-        if not kubelet or not (pod := kubelet.pods.get(_pod_key(request))):
-            raise not_found(PODS, request.match_info["pod"])
-        if not (worker := kubelet.workers.get(uid_of(pod))):
-            raise BadRequest(f'container "{name}" in pod "{name_of(pod)}" is waiting to start')
+        kubelet, worker = self._find_pod(request)
+        if not worker:
+            pod = request.match_info["pod"]
+            raise BadRequest(f'container "{name}" in pod "{pod}" is waiting to start')
         runs = worker.facts.runs.get(name, ())
-        run = run_to_read(pod, worker.status, name, runs, wanted.previous)
+        run = run_to_read(worker.pod, worker.status, name, runs, wanted.previous)
         response, left = (
             web.StreamResponse(headers={"content-type": "text/plain"}),
             wanted.limit_bytes,

@@ -1,7 +1,7 @@
 """One HTTP/1.1 request and its reply, over a link that is already open.
 
 An HTTP client library would open its own connections, and keep them after an upgrade. Here h11 does
-the parsing and the link stays ours. A peer that talks nonsense raises `OSError`, as a lost one does.
+the parsing and the link stays ours. A peer that is lost or talks nonsense raises `OSError`.
 """
 
 from collections.abc import AsyncIterator, Sequence
