@@ -65,6 +65,7 @@ class Ownership(Generic[Owner]):
     owners: Informer[Owner]
     dependents: Kind[Object]
     selector_of: Callable[[Owner], Selector] = label_selector
+    finalizer: str | None = None  # What is adopted gets it in the same write.
 
     def concerned(self, dependent: Object) -> list[Key]:
         """For `Controller.watch`: its controller, or else all who might adopt it."""
@@ -93,6 +94,9 @@ class Ownership(Generic[Owner]):
         """Put `references` in the place of those to `owner`."""
         present = dig(thing, "metadata.ownerReferences", ())
         others = [each for each in present if each["uid"] != uid_of(owner)]
-        change = {"metadata": {"ownerReferences": [*others, *references] or None}}
+        metadata = {"ownerReferences": [*others, *references] or None}
+        finalizers = dig(thing, "metadata.finalizers", [])
+        if references and self.finalizer and self.finalizer not in finalizers:
+            metadata["finalizers"] = [*finalizers, self.finalizer]
         with suppress(NotFound):
-            await amend(self.client, self.dependents, thing, change)
+            await amend(self.client, self.dependents, thing, {"metadata": metadata})

@@ -7,39 +7,27 @@ failed pods themselves are the record of that, so it survives a restart.
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from wherry.api.objects import (
     Json,
     Object,
-    condition,
-    conditions_of,
-    dig,
     is_deleting,
     labels_of,
-    name_of,
-    with_condition,
 )
 from wherry.api.selectors import Selector
 from wherry.api.times import format_time, parse_time
-from wherry.api.types import Pod, ReplicaSet
+from wherry.api.types import Pod, ReplicaSet, ReplicationController
 from wherry.client.backoff import Backoff
 
-from ..pod_control import pod_from
+from ..pod_control import BURST, Trouble, backing_off, pod_from, with_trouble
 from .census import ALIVE, Group, State, count, members
 from .scale_down import available_at, least_useful
 
-BURST = 250  # The most pods to make or delete before looking again.
+Replicated = ReplicaSet | ReplicationController
+
 FAILURES_COUNT_FOR = timedelta(minutes=10)
 FREE_ROUNDS = 2
 AFTER_FAILURES = Backoff(first_seconds=1, most_seconds=60)
-
-
-class Trouble(NamedTuple):
-    """Why there are not as many pods as there should be."""
-
-    reason: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -51,7 +39,7 @@ class Plan:
 
 
 def plan(
-    rs: ReplicaSet, pods: Collection[Group], related: Callable[[], Iterable[Group]], now: datetime
+    rs: Replicated, pods: Collection[Group], related: Callable[[], Iterable[Group]], now: datetime
 ) -> Plan:
     """Keep `spec.replicas` pods alive. `related` gives those of its whole Deployment."""
     missing = rs["spec"]["replicas"] - count(pods, *ALIVE)
@@ -66,7 +54,7 @@ def plan(
 
 
 def status(
-    rs: ReplicaSet, pods: Collection[Group], trouble: Trouble | None, now: datetime
+    rs: Replicated, pods: Collection[Group], trouble: Trouble | None, now: datetime
 ) -> tuple[Json, datetime | None]:
     """With the time at which it goes out of date: no event says that `minReadySeconds` is over."""
     template_labels = Selector.equal_to(labels_of(rs["spec"]["template"]))
@@ -82,7 +70,7 @@ def status(
         "fullyLabeledReplicas": count(labelled, *ALIVE),
         "readyReplicas": ready,
         "availableReplicas": ready - len(maturing),
-        "conditions": _conditions(rs, trouble, now),
+        "conditions": with_trouble(rs, trouble, now),
     }, min(filter(None, maturing), default=None)
 
 
@@ -97,18 +85,7 @@ def _back_off(pods: Collection[Group], missing: int, now: datetime) -> Plan | No
     due = parse_time(_born(last)) + timedelta(seconds=AFTER_FAILURES.delay(rounds - FREE_ROUNDS))
     if due <= now:
         return None
-    cause = dig(last, "status.message") or dig(last, "status.reason", "no reason given")
-    message = f"Back-off replacing pods that keep failing, such as {name_of(last)}: {cause}"
-    return Plan(trouble=Trouble("BackOff", message), wake_at=due)
-
-
-def _conditions(rs: ReplicaSet, trouble: Trouble | None, now: datetime) -> Sequence[Object]:
-    if trouble is None:
-        return [each for each in conditions_of(rs) if each["type"] != "ReplicaFailure"]
-    if condition(rs, "ReplicaFailure").get("reason") == trouble.reason:
-        return conditions_of(rs)  # Each refusal names another pod, and writing it would wake us.
-    failure = {"type": "ReplicaFailure", "status": "True", **trouble._asdict()}
-    return with_condition(conditions_of(rs), failure, now)
+    return Plan(trouble=backing_off(last), wake_at=due)
 
 
 def _born(pod: Pod) -> str:

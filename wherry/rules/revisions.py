@@ -4,6 +4,7 @@ Each ControllerRevision holds one pod template, as the strategic merge patch tha
 `rollout undo` sends its `data` as it is.
 """
 
+import json
 from collections.abc import Iterable
 from typing import cast
 
@@ -17,7 +18,9 @@ TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
 def data_for(template: PodTemplateSpec) -> Json:
-    return {"spec": {"template": {"$patch": "replace", **template}}}
+    """With sorted keys: kubectl compares the bytes to see if a rollback would do nothing."""
+    patch = {"spec": {"template": {"$patch": "replace", **template}}}
+    return cast(Json, json.loads(json.dumps(patch, sort_keys=True)))
 
 
 def template_in(revision: ControllerRevision) -> PodTemplateSpec:

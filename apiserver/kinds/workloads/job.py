@@ -74,8 +74,9 @@ def validate(job: Job, old: Job | None) -> Iterator[FieldError]:
     yield from check_selection(spec)
     if old is not None:
         yield from _update(job, old)
-    elif is_indexed(job) and (completions := spec.get("completions", 0)) > 0:
-        if dns_label(last := f"{name}-{completions - 1}"):
+    elif is_indexed(job) and spec.get("completions", 0) > 0:
+        last = f"{name}-{spec['completions'] - 1}"  # The longest of its pods' host names.
+        if dns_label(last):
             why = f"will not able to create pod with invalid DNS label: {last}"
             yield invalid("metadata.name", name, why)
 

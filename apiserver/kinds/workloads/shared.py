@@ -21,6 +21,8 @@ def check_selection(spec: Object, noun: str = "") -> Iterator[FieldError]:
     selector, labels = spec.get("selector"), labels_of(spec["template"])
     if faults := list(islice(check_selector(selector or {}, "spec.selector"), MOST_ERRORS)):
         yield from faults
+        if noun == "statefulset":  # Of these kinds, Kubernetes names the whole field only here.
+            yield invalid("spec.selector", selector, "invalid label selector")
         return
     if selector == {} and noun:
         yield invalid("spec.selector", selector, f"empty selector is invalid for {noun}")
