@@ -4,6 +4,7 @@ They speak netlink for us, where a library would stay in every node's memory.
 """
 
 import asyncio
+import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
@@ -64,21 +65,21 @@ async def run_ip(commands: Iterable[str]) -> None:
 
 async def run_program(*words: str, script: Iterable[str] = ()) -> str:
     """What it printed. The lines of `script` are its input."""
-    pipe = asyncio.subprocess.PIPE
+    text = "".join(f"{each}\n" for each in script)
     try:
-        process = await asyncio.create_subprocess_exec(*words, stdin=pipe, stdout=pipe, stderr=pipe)
+        # Not uvloop's subprocesses, which raise if a quick program ends before it is given input.
+        done = await asyncio.to_thread(
+            subprocess.run,
+            words,
+            input=text,
+            capture_output=True,
+            text=True,
+            timeout=DEADLINE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise KernelFailure(f"{words[0]} did not finish in {DEADLINE_SECONDS} s") from None
     except OSError as error:
         raise KernelFailure(f"cannot run {words[0]}: {error.strerror}") from error
-    try:
-        async with asyncio.timeout(DEADLINE_SECONDS):
-            printed, complaint = await process.communicate(
-                "".join(f"{each}\n" for each in script).encode()
-            )
-    except TimeoutError:
-        raise KernelFailure(f"{words[0]} did not finish in {DEADLINE_SECONDS} s") from None
-    finally:
-        if process.returncode is None:
-            process.kill()
-    if process.returncode:
-        raise KernelFailure(f"{words[0]} failed: {' '.join(complaint.decode().split())[:1000]}")
-    return printed.decode()
+    if done.returncode:
+        raise KernelFailure(f"{words[0]} failed: {' '.join(done.stderr.split())[:1000]}")
+    return str(done.stdout)
