@@ -55,6 +55,7 @@ def parse_settings() -> Settings:
     flag("--no-ingress", action="store_true", help="leave the built-in IngressClass out")
     flag("--service-range", type=IPv4Network, help="where cluster IPs come from")
     flag("--audit-log", type=Path, help="write a line for each request to this file")
+    flag("--toleration-seconds", type=int, help="how long pods stay on a lost node by default")
     flag("--most-in-flight", type=int, help="further requests get 429")
     flag("--history-seconds", type=float, help="how far back a watch may resume")
     return Settings(**vars(parser.parse_args()))

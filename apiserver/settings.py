@@ -16,5 +16,6 @@ class Settings:
     service_range: IPv4Network = IPv4Network("10.96.0.0/16")  # noqa: RUF009 - never changed.
     node_ports: range = range(30000, 32768)
     audit_log: Path | None = None
+    toleration_seconds: int = 300  # How long a pod stays on a lost node, unless it says.
     most_in_flight: int = 400
     history_seconds: float = 300  # How far back a watch may resume, or a list go on.

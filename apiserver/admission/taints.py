@@ -5,8 +5,6 @@ from wherry.rules.taints import NOT_READY, UNREACHABLE
 
 from .step import Change, step
 
-TOLERATION_SECONDS = 300
-
 
 @step("CREATE", kinds=[NODES])
 async def taint_new_node(change: Change) -> None:
@@ -24,7 +22,7 @@ async def tolerate_brief_outages(change: Change) -> None:
             "key": key,
             "operator": "Exists",
             "effect": "NoExecute",
-            "tolerationSeconds": TOLERATION_SECONDS,
+            "tolerationSeconds": change.call.server.settings.toleration_seconds,
         }
         for key in (NOT_READY, UNREACHABLE)
         if key not in covered and "" not in covered
