@@ -41,6 +41,7 @@ def main() -> None:
     add("--pod-range", type=IPv4Network, default="10.244.0.0/16", help="of the whole cluster")
     add("--service-range", type=IPv4Network, default="10.96.0.0/16")
     add("--lender", metavar="URL", help="where to ask for the host's images before any pull")
+    add("--heartbeat-seconds", type=float, default=Settings.heartbeat_seconds)
     add("--label", type=label, action="append", default=[], metavar="KEY=VALUE")
     add("--taint", type=taint, action="append", default=[], metavar="KEY[=VALUE]:EFFECT")
     add("--capacity", type=capacity, action="append", default=[], metavar="RESOURCE=QUANTITY")
@@ -74,6 +75,7 @@ async def run(arguments: argparse.Namespace) -> None:
                 api_service_address=str(arguments.service_range[1]),
                 labels=dict(arguments.label) | ({SIMULATED_LABEL: "true"} if simulated else {}),
                 taints=arguments.taint,
+                heartbeat_seconds=arguments.heartbeat_seconds,
                 capacity=dict(arguments.capacity),
             )
             kubelets.append(Kubelet(settings, client, runtime, sources))

@@ -22,6 +22,7 @@ class Settings:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: Sequence[Taint] = ()
     capacity: Mapping[str, str] = field(default_factory=dict)  # In place of what is measured.
+    heartbeat_seconds: float = 10
 
 
 @dataclass

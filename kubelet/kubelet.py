@@ -201,7 +201,7 @@ class Kubelet:
                     isinstance(error, Unreachable) and failures == 1
                 ):
                     await self._client.drop_connections()  # The watches are likely dead too.
-            pause = own_node.RETRY.delay(failures) if failures else own_node.HEARTBEAT_SECONDS
+            pause = own_node.RETRY.delay(failures) if failures else self.settings.heartbeat_seconds
             await asyncio.sleep(pause)
 
 
