@@ -11,6 +11,8 @@ from wherry.api.extensions import NODE_LEASE_NAMESPACE, SIMULATED_LABEL, SIMULAT
 from wherry.api.kinds import (
     CLUSTER_ROLES,
     CONFIG_MAPS,
+    INGRESS_CLASSES,
+    INGRESSES,
     LEASES,
     NODES,
     PERSISTENT_VOLUME_CLAIMS,
@@ -21,6 +23,7 @@ from wherry.api.kinds import (
 )
 from wherry.api.objects import Key, Object, dig, labels_of, name_of
 from wherry.api.selectors import Selector
+from wherry.rules.ingresses import is_served, tls_secrets
 
 from ..call import User
 from ..target import Target
@@ -79,7 +82,11 @@ def objection(store: "Store", user: User, target: Target) -> str:
             return "No Object name found"
         if target.verb not in _READS and not target.subresource:
             return "can only read resources of this type"
-        return "" if _is_used_on(store, node, resource, target.key) else unrelated
+        if _is_used_on(store, node, resource, target.key):
+            return ""
+        return (
+            "" if resource == SECRETS.resource and _is_served_tls(store, target.key) else unrelated
+        )
     return ""
 
 
@@ -137,6 +144,15 @@ def _is_used_on(store: "Store", node: str, resource: str, key: Key) -> bool:
         return False
     pods = store.peek_all(PODS, key.namespace, Selector.equal_to({"spec.nodeName": node}))
     return any((resource, key.name) in references(pod) for pod in pods)
+
+
+def _is_served_tls(store: "Store", secret: Key) -> bool:
+    """Every node serves every Ingress of the built-in controller."""
+    classes = store.peek_all(INGRESS_CLASSES)
+    return any(
+        secret in tls_secrets(ingress) and is_served(ingress, classes)
+        for ingress in store.peek_all(INGRESSES, secret.namespace)
+    )
 
 
 def references(pod: Object) -> Iterator[tuple[str, str | None]]:

@@ -1,5 +1,6 @@
-"""The endpoints of Services."""
+"""The endpoints of Services, and the status of Ingresses."""
 
 from ..context import Setup
+from . import ingress_status, publisher
 
-LOOPS: list[Setup] = []
+LOOPS: list[Setup] = [publisher.setup, ingress_status.setup]
