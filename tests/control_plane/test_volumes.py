@@ -67,8 +67,8 @@ def test_the_default_class_serves_a_pod_and_the_volume_goes_after_pod_and_claim(
     volume = desk.volume_of(claim := desk.make(a_claim()))
     assert (volume["spec"]["storageClassName"], volume["status"]["phase"]) == ("standard", "Bound")
     assert node_name(desk.until(pod, is_ready)) == folder_node(volume)
+    grown = {"spec": {"resources": {"requests": {"storage": "2Gi"}}}}
     with pytest.raises(Forbidden, match="must support resize"):
-        grown = {"spec": {"resources": {"requests": {"storage": "2Gi"}}}}
         desk.client.patch(CLAIMS, key_of(claim), grown)
     desk.delete(claim)
     stays(lambda: is_deleting(desk.now(claim)), 0.3)
