@@ -13,7 +13,16 @@ from wherry.api.objects import Object, dig, name_of, namespace_of, uid_of
 from wherry.api.selectors import field_term
 from wherry.client.blocking import BlockingClient
 
-from . import describe_basics, describe_nodes, describe_pods, describe_services, describe_workloads
+from . import (
+    describe_basics,
+    describe_jobs,
+    describe_nodes,
+    describe_pods,
+    describe_services,
+    describe_storage,
+    describe_teams,
+    describe_workloads,
+)
 from .command import verb
 from .connection import Connection
 from .describe_text import Lines, aligned, related, table
@@ -26,16 +35,25 @@ app = typer.Typer()
 
 DESCRIBERS: dict[str, Callable[[BlockingClient, Object], Lines]] = {
     "configmaps": describe_basics.config_map,
+    "cronjobs.batch": describe_jobs.cron_job,
+    "daemonsets.apps": describe_workloads.daemon_set,
     "deployments.apps": describe_workloads.deployment,
+    "ingresses.networking.k8s.io": describe_services.ingress,
+    "jobs.batch": describe_jobs.job,
+    "limitranges": describe_teams.limit_range,
     "namespaces": describe_basics.namespace,
     "nodes": describe_nodes.node,
+    "persistentvolumeclaims": describe_storage.claim,
+    "poddisruptionbudgets.policy": describe_teams.budget,
     "pods": describe_pods.pod,
     "replicasets.apps": describe_workloads.replica_set,
+    "resourcequotas": describe_teams.quota,
     "secrets": describe_basics.secret,
     "serviceaccounts": describe_basics.service_account,
     "services": describe_services.service,
+    "statefulsets.apps": describe_workloads.stateful_set,
 }
-_WITHOUT_EVENTS = ("namespaces", "secrets")
+_WITHOUT_EVENTS = ("limitranges", "namespaces", "resourcequotas", "secrets")
 
 
 @verb(app, "describe")

@@ -10,6 +10,7 @@ from wherry.api.kinds import LIMIT_RANGES, RESOURCE_QUOTAS, SECRETS
 from wherry.api.objects import Object, annotations_of, conditions_of, dig, name_of, namespace_of
 from wherry.client.blocking import BlockingClient
 
+from . import describe_teams
 from .describe_text import (
     Lines,
     date,
@@ -25,7 +26,6 @@ from .json_text import plain_text
 _ACCOUNT = "kubernetes.io/service-account.name"
 _ACRONYMS = ("API", "URL", "UID", "OSB", "GUID")
 _SHOWN_ABOVE = ("name", "namespace", "labels", "annotations", "managedFields")
-_LIMITS = ("min", "max", "defaultRequest", "default", "maxLimitRequestRatio")
 
 
 def namespace(client: BlockingClient, thing: Object) -> Lines:
@@ -50,26 +50,15 @@ def namespace(client: BlockingClient, thing: Object) -> Lines:
 def _quotas(quotas: Sequence[Object], /) -> Lines:
     yield "Resource Quotas" if quotas else "No resource quota."
     for quota in quotas:
-        used, hard = dig(quota, "status.used", {}), dig(quota, "status.hard", {})
         yield f"  Name:\t{name_of(quota)}"
-        rows = ([name, used.get(name, "0"), hard[name]] for name in sorted(hard))
-        yield from table("Resource\tUsed\tHard", rows, "--------\t---\t---")
+        yield from (f"  {line.lstrip()}" for line in describe_teams.scopes(quota))
+        yield from describe_teams.account(quota, "--------\t---\t---")
 
 
 def _limit_ranges(ranges: Sequence[Object], /) -> Lines:
     yield "Resource Limits" if ranges else "No LimitRange resource."
     if ranges:
-        yield from _limits([limit for each in ranges for limit in dig(each, "spec.limits", ())])
-
-
-def _limits(limits: list[Object]) -> Lines:
-    header = "Type\tResource\tMin\tMax\tDefault Request\tDefault Limit\tMax Limit/Request Ratio"
-    rows = (
-        [limit["type"], resource, *(limit.get(side, {}).get(resource, "-") for side in _LIMITS)]
-        for limit in limits
-        for resource in sorted({name for side in _LIMITS for name in limit.get(side, ())})
-    )
-    return (line[1:] for line in table(header, rows))
+        yield from (line[1:] for line in describe_teams.limits(ranges))
 
 
 def config_map(_: BlockingClient, thing: Object) -> Lines:

@@ -1,9 +1,10 @@
-"""The description of a Service, with the endpoints behind each port."""
+"""Descriptions of Services and Ingresses, with the endpoints behind each port."""
 
 from collections.abc import Sequence
 
-from wherry.api.kinds import ENDPOINT_SLICES
-from wherry.api.objects import Object, dig, name_of, namespace_of
+from wherry.api.errors import Forbidden, NotFound
+from wherry.api.kinds import ENDPOINT_SLICES, SERVICES
+from wherry.api.objects import Key, Object, dig, labels_of, name_of, namespace_of
 from wherry.client.blocking import BlockingClient
 
 from . import describe_text as text
@@ -25,10 +26,9 @@ def service(client: BlockingClient, thing: Object) -> Lines:
     yield from _listed("External IPs", spec.get("externalIPs", ()))
     titles = {"Desired LoadBalancer IP": "loadBalancerIP", "External Name": "externalName"}
     yield from text.fields(spec, titles)
-    if ingress := dig(thing, "status.loadBalancer.ingress"):
-        yield f"LoadBalancer Ingress:\t{', '.join(map(_ingress, ingress))}"
-    labels = f"kubernetes.io/service-name={name_of(thing)}"
-    slices = text.related(client, ENDPOINT_SLICES, namespace=namespace_of(thing), labels=labels)
+    if points := dig(thing, "status.loadBalancer.ingress"):
+        yield f"LoadBalancer Ingress:\t{', '.join(map(_ingress, points))}"
+    slices = _slices_of(client, thing)
     for port in spec.get("ports", ()):
         name, protocol = port.get("name") or "<unset>", port["protocol"]
         yield f"Port:\t{name}\t{port['port']}/{protocol}"
@@ -47,6 +47,60 @@ def service(client: BlockingClient, thing: Object) -> Lines:
     )
     yield from _listed("LoadBalancer Source Ranges", spec.get("loadBalancerSourceRanges", ()))
     yield from text.fields(spec, {"Traffic Distribution": "trafficDistribution"})
+
+
+def ingress(client: BlockingClient, thing: Object) -> Lines:
+    spec, namespace = thing["spec"], namespace_of(thing)
+    points = dig(thing, "status.loadBalancer.ingress", ())
+    fallback = _backend(client, namespace, spec.get("defaultBackend"))
+    yield f"Name:\t{name_of(thing)}"
+    yield from text.assignments("Labels", labels_of(thing))
+    yield f"Namespace:\t{namespace}"
+    yield f"Address:\t{','.join(sorted(set(map(_ingress, points))))}"
+    yield f"Ingress Class:\t{spec.get('ingressClassName', '<none>')}"
+    yield f"Default backend:\t{fallback}"
+    secured = (
+        (each.get("secretName"), ",".join(each.get("hosts", ()))) for each in spec.get("tls", ())
+    )
+    yield from text.section(
+        "TLS",
+        (
+            f"{name} terminates {hosts}" if name else f"SNI routes {hosts}"
+            for name, hosts in secured
+        ),
+    )
+    yield "Rules:"
+    yield from text.table("Host\tPath\tBackends", [])
+    rules = [each for each in spec.get("rules", ()) if "http" in each]
+    for rule in rules:
+        yield f"  {rule.get('host', '*')}\t"
+        for path in rule["http"]["paths"]:
+            yield f"    \t{path.get('path', '')} \t{_backend(client, namespace, path['backend'])}"
+    if not rules:
+        yield f"  *\t*\t{fallback}"
+    yield from text.annotations(thing)
+
+
+def _backend(client: BlockingClient, namespace: str, backend: Object | None) -> str:
+    if backend is None:
+        return "<default>"
+    if other := backend.get("resource"):
+        group = other.get("apiGroup", "<none>")
+        return f"APIGroup: {group}, Kind: {other['kind']}, Name: {other['name']}"
+    name, port = backend["service"]["name"], backend["service"]["port"]
+    wanted = port.get("number") or port.get("name")
+    try:
+        found = client.get(SERVICES, Key(namespace, name))
+    except (Forbidden, NotFound) as error:
+        return f"{name}:{wanted} (<error: {error.message}>)"
+    ports = found["spec"].get("ports", ())
+    called = next((p.get("name", "") for p in ports if wanted in (p["port"], p.get("name"))), "")
+    return f"{name}:{wanted} ({_endpoints(_slices_of(client, found), called)})"
+
+
+def _slices_of(client: BlockingClient, thing: Object) -> Sequence[Object]:
+    labels = f"kubernetes.io/service-name={name_of(thing)}"
+    return text.related(client, ENDPOINT_SLICES, namespace=namespace_of(thing), labels=labels)
 
 
 def _listed(title: str, values: Sequence[str]) -> Lines:

@@ -1,7 +1,8 @@
-"""Descriptions of Deployments and ReplicaSets."""
+"""Descriptions of Deployments, ReplicaSets, StatefulSets and DaemonSets."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import cast
 
 from wherry.api.kinds import PODS, REPLICA_SETS, Kind
@@ -26,6 +27,7 @@ from . import describe_text as text
 from .describe_containers import containers
 from .describe_pods import placement, spread, volumes
 from .describe_text import Lines
+from .tables import label_list
 
 
 def deployment(client: BlockingClient, thing: Object) -> Lines:
@@ -46,9 +48,9 @@ def deployment(client: BlockingClient, thing: Object) -> Lines:
         yield f"RollingUpdateStrategy:\t{unavailable} max unavailable, {surge} max surge"
     yield from pod_template(spec["template"])
     yield from _conditions(thing)
-    if owned := replica_sets_of(client, thing):
-        current = current_of(cast(Deployment, thing), owned)
-        old = sorted((each for each in owned if each is not current), key=birth)
+    if replica_sets := owned(client, REPLICA_SETS, thing):
+        current = current_of(cast(Deployment, thing), replica_sets)
+        old = sorted((each for each in replica_sets if each is not current), key=birth)
         yield f"OldReplicaSets:\t{_sizes(old)}"
         yield f"NewReplicaSet:\t{_sizes([current] if current else [])}"
 
@@ -60,13 +62,39 @@ def replica_set(client: BlockingClient, thing: Object) -> Lines:
     yield from text.labels_and_annotations(thing)
     yield from text.controller(thing)
     yield f"Replicas:\t{dig(thing, 'status.replicas', 0)} current / {spec['replicas']} desired"
-    phases = Counter(dig(pod, "status.phase") for pod in _owned(client, PODS, thing))
-    yield (
-        f"Pods Status:\t{phases['Running']} Running / {phases['Pending']} Waiting / "
-        f"{phases['Succeeded']} Succeeded / {phases['Failed']} Failed"
-    )
+    yield _phases(client, thing)
     yield from pod_template(spec["template"])
     yield from _conditions(thing)
+
+
+def stateful_set(client: BlockingClient, thing: Object) -> Lines:
+    spec = thing["spec"]
+    yield from text.names(thing)
+    yield f"CreationTimestamp:\t{text.date(thing['metadata']['creationTimestamp'])}"
+    yield f"Selector:\t{Selector.of(spec['selector'])}"
+    yield from text.labels_and_annotations(thing)
+    yield f"Replicas:\t{spec['replicas']} desired | {dig(thing, 'status.replicas', 0)} total"
+    titles = {"Update Strategy": "type", "  Partition": "rollingUpdate.partition"}
+    yield from text.fields(spec["updateStrategy"], titles)
+    yield _phases(client, thing)
+    yield from pod_template(spec["template"])
+    claims = spec.get("volumeClaimTemplates", ())
+    yield from text.section("Volume Claims", chain(*map(_claim_template, claims)), "<none>")
+
+
+def daemon_set(client: BlockingClient, thing: Object) -> Lines:
+    spec, status = thing["spec"], defaultdict(int, thing.get("status", {}))
+    yield from text.names(thing)
+    yield f"Selector:\t{Selector.of(spec['selector'])}"
+    yield f"Node-Selector:\t{label_list(dig(spec, 'template.spec.nodeSelector', {}))}"
+    yield from text.labels_and_annotations(thing)
+    yield f"Desired Number of Nodes Scheduled: {status['desiredNumberScheduled']}"
+    yield f"Current Number of Nodes Scheduled: {status['currentNumberScheduled']}"
+    yield f"Number of Nodes Scheduled with Up-to-date Pods: {status['updatedNumberScheduled']}"
+    yield f"Number of Nodes Scheduled with Available Pods: {status['numberAvailable']}"
+    yield f"Number of Nodes Misscheduled: {status['numberMisscheduled']}"
+    yield _phases(client, thing)
+    yield from pod_template(spec["template"])
 
 
 def pod_template(template: Object) -> Lines:
@@ -84,10 +112,6 @@ def pod_template(template: Object) -> Lines:
     yield from (line if line.startswith("\t") else f"  {line}" for line in placement(spec))
 
 
-def replica_sets_of(client: BlockingClient, thing: Object) -> list[ReplicaSet]:
-    return _owned(client, REPLICA_SETS, thing)
-
-
 def _nested(lines: Lines) -> Lines:
     """In a template, kubectl moves a title in by two, names by one, and details not at all."""
     for line in lines:
@@ -95,10 +119,27 @@ def _nested(lines: Lines) -> Lines:
         yield {0: "  ", 2: " "}.get(depth, "") + line
 
 
-def _owned(client: BlockingClient, kind: Kind[T], owner: Object) -> list[T]:
+def owned(client: BlockingClient, kind: Kind[T], owner: Object) -> list[T]:
     selector = Selector.of(owner["spec"]["selector"])
     matching = client.list(kind, namespace=namespace_of(owner), labels=selector).items
     return [each for each in matching if dig(controller_of(each), "uid") == uid_of(owner)]
+
+
+def _phases(client: BlockingClient, owner: Object) -> str:
+    phases = Counter(dig(pod, "status.phase") for pod in owned(client, PODS, owner))
+    return (
+        f"Pods Status:\t{phases['Running']} Running / {phases['Pending']} Waiting / "
+        f"{phases['Succeeded']} Succeeded / {phases['Failed']} Failed"
+    )
+
+
+def _claim_template(claim: Object) -> Lines:
+    yield f"Name:\t{dig(claim, 'metadata.name', '')}"
+    yield f"StorageClass:\t{dig(claim, 'spec.storageClassName', '')}"
+    yield f"Labels:\t{label_list(labels_of(claim))}"
+    yield f"Annotations:\t{label_list(annotations_of(claim))}"
+    yield f"Capacity:\t{dig(claim, 'spec.resources.requests.storage', '<default>')}"
+    yield f"Access Modes:\t[{' '.join(dig(claim, 'spec.accessModes', ()))}]"
 
 
 def _conditions(thing: Object) -> Lines:

@@ -31,6 +31,10 @@ IgnoreNotFound = Annotated[
 Timeout = Annotated[
     str, typer.Option("--timeout", metavar="DURATION", help="How long to wait, such as 90s or 5m.")
 ]
+DryRun = Annotated[
+    str,
+    typer.Option("--dry-run", metavar="MODE", help="client sends no change; server stores none."),
+]
 Validate = Annotated[
     str,
     typer.Option("--validate", metavar="MODE", help="For unknown fields: strict, warn or ignore."),

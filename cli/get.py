@@ -64,6 +64,8 @@ def get(
       wherry get pod/web -o yaml
       wherry get nodes -o jsonpath='{.items[*].metadata.name}'
     """
+    if selection.everything:
+        raise Failure("get has no --all: a kind alone means all its objects, and -A all namespaces")
     view = _Tables(form, layout, selection) if form.output in ("", "wide") else _Whole(form, layout)
     with Problems() as problems:
         wanted = queries(connection, selection, problems, bare_kind=True)

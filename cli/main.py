@@ -26,9 +26,19 @@ VERBS = {
     "describe": ("describe", "Show objects in detail, with their events."),
     "delete": ("delete", "Delete objects."),
     "logs": ("logs", "Print a container's log."),
+    "exec": ("exec", "Run a command in a container."),
+    "attach": ("exec", "Join a container's running process."),
+    "cp": ("cp", "Copy files to or from a container."),
+    "port-forward": ("port_forward", "Lead local ports to a pod."),
+    "run": ("run", "Start one pod from an image."),
     "events": ("events", "List events, oldest first."),
     "scale": ("scale", "Set the number of replicas."),
     "rollout": ("rollout", "Follow, undo, restart or pause a rollout."),
+    "set": ("set_image", "Change the images of a workload."),
+    "expose": ("expose", "Make a Service for a workload or a pod."),
+    "cordon": ("cordon", "Keep new pods off nodes."),
+    "uncordon": ("cordon", "Let nodes take new pods again."),
+    "drain": ("drain", "Move all pods off nodes, within their budgets."),
     "wait": ("wait", "Wait until objects meet a condition."),
     "create": ("create", "Create objects, from manifests or from flags."),
     "patch": ("patch", "Change fields of an object."),
@@ -41,15 +51,15 @@ VERBS = {
 
 # fmt: off
 _LEFT_TO_KUBECTL = {
-    "api-versions", "attach", "auth", "autoscale", "certificate", "cluster-info", "config",
-    "cordon", "cp", "debug", "diff", "drain", "edit", "exec", "explain", "expose", "kustomize",
-    "plugin", "port-forward", "proxy", "replace", "run", "set", "taint", "top", "uncordon",
+    "api-versions", "auth", "autoscale", "certificate", "cluster-info", "config", "debug", "diff",
+    "edit", "explain", "kustomize", "plugin", "proxy", "replace", "taint", "top",
 }
 _CREATED_BY_KUBECTL = {
     "clusterrole", "clusterrolebinding", "cronjob", "cj", "deployment", "deploy", "ingress", "ing",
     "job", "poddisruptionbudget", "pdb", "priorityclass", "pc", "quota", "role", "rolebinding",
     "service", "svc", "serviceaccount", "sa", "token",
 }
+_SET_BY_KUBECTL = {"env", "resources", "sa", "selector", "serviceaccount", "subject"}
 # fmt: on
 _GLOBAL_FLAGS = ("-n", "--namespace", "--kubeconfig", "--context")
 
@@ -80,10 +90,10 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> None:
     name, subject, *_ = [*_words(arguments), "", ""]
-    if name in _LEFT_TO_KUBECTL - VERBS.keys():
+    if name in _LEFT_TO_KUBECTL:
         raise _ask_kubectl(name, arguments)
-    if name == "create" and subject in _CREATED_BY_KUBECTL:
-        raise _ask_kubectl(f"create {subject}", arguments)
+    if subject in {"create": _CREATED_BY_KUBECTL, "set": _SET_BY_KUBECTL}.get(name, ()):
+        raise _ask_kubectl(f"{name} {subject}", arguments)
     if name == "help":
         return run([*_words(arguments)[1:], "--help"])
 

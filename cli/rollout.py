@@ -1,25 +1,25 @@
-"""`wherry rollout`. A Deployment's history is its ReplicaSets, so all this is reads and patches."""
+"""`wherry rollout`. A workload's history is kept in objects, so all this is reads and patches."""
 
 import math
 from collections.abc import Callable
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
 from wherry.api import times
-from wherry.api.kinds import DEPLOYMENTS
-from wherry.api.objects import Json, Object, annotations_of, condition, dig
-from wherry.api.types import Deployment, ReplicaSet
+from wherry.api.kinds import DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS
+from wherry.api.objects import Json, Object, dig
 from wherry.failure import Failure
-from wherry.rules import rollouts
 
 from .command import group, verb
 from .connection import Connection
-from .describe_workloads import pod_template, replica_sets_of
+from .describe_workloads import pod_template
 from .flags import Output, Timeout, seconds
 from .following import deadline_after, states
 from .output import printer
 from .problems import Problems
+from .rollout_history import history_of
+from .rollout_progress import progress
 from .targets import Selection, Target, existing
 from .terminal import complain, say
 from .writing import Writing
@@ -29,7 +29,7 @@ _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
 def _rollout(connection: Connection) -> None:
-    """Follow, undo, restart or pause the rollout of a Deployment.
+    """Follow, undo, restart or pause the rollout of a Deployment, StatefulSet or DaemonSet.
 
     Examples:
       wherry rollout status deployment/web
@@ -61,10 +61,10 @@ def status(
 
     def follow(target: Target) -> None:
         said = ""
-        for deployment in states(connection.client, target.kind, target.key, deadline):
-            if deployment is None:
+        for workload in states(connection.client, target.kind, target.key, deadline):
+            if workload is None:
                 raise Failure("object has been deleted")
-            message, done = progress(cast(Deployment, deployment), revision)
+            message, done = progress(workload, revision)
             if message != said:
                 say(said := message)
             if done or not watch:
@@ -74,32 +74,6 @@ def status(
     _for_each(connection, selection, follow)
 
 
-def progress(deployment: Deployment, revision: int = 0) -> tuple[str, bool]:
-    """What to tell the user, and whether the rollout is done."""
-    name, wanted = deployment["metadata"]["name"], deployment["spec"]["replicas"]
-    total, updated, available, seen = (
-        dig(deployment, f"status.{field}", 0)
-        for field in ("replicas", "updatedReplicas", "availableReplicas", "observedGeneration")
-    )
-    if seen < deployment["metadata"]["generation"]:
-        return "Waiting for deployment spec update to be observed...", False
-    if revision and revision != (running := rollouts.revision_of(deployment)):
-        raise Failure(
-            f"desired revision ({revision}) is different from the running revision ({running})"
-        )
-    if condition(deployment, "Progressing").get("reason") == "ProgressDeadlineExceeded":
-        raise Failure(f'deployment "{name}" exceeded its progress deadline')
-    if updated < wanted:
-        lack = f"{updated} out of {wanted} new replicas have been updated"
-    elif total > updated:
-        lack = f"{total - updated} old replicas are pending termination"
-    elif available < updated:
-        lack = f"{available} of {updated} updated replicas are available"
-    else:
-        return f'deployment "{name}" successfully rolled out', True
-    return f'Waiting for deployment "{name}" rollout to finish: {lack}...', False
-
-
 @verb(app, "history")
 def history(
     connection: Connection,
@@ -107,7 +81,7 @@ def history(
     revision: Annotated[int, typer.Option(metavar="NUMBER", help="Show this one in full.")] = 0,
     output: Output = "",
 ) -> None:
-    """List a Deployment's revisions.
+    """List a workload's revisions.
 
     Examples:
       wherry rollout history deployment/web --revision=2
@@ -115,17 +89,17 @@ def history(
     whole = printer(output) if output else None
 
     def show(target: Target) -> None:
-        revisions = _revisions(connection, target)
+        revisions = history_of(connection.client, target)
         if revision and revision not in revisions:
             raise Failure("unable to find the specified revision")
         if whole:
-            whole(revisions[revision] if revision else target.thing)
+            whole(revisions[revision].keeper if revision else target.thing)
         elif revision:
-            lines = pod_template(_with_cause(revisions[revision]))
+            lines = pod_template(revisions[revision].template)
             say(f"{target} with revision #{revision}\n" + "".join(f"{each}\n" for each in lines))
         elif revisions:
             rows = [("REVISION", "CHANGE-CAUSE")]
-            rows += [(str(number), _cause(each) or "<none>") for number, each in revisions.items()]
+            rows += [(str(number), each.cause or "<none>") for number, each in revisions.items()]
             say(f"{target} \n" + "".join(f"{number:<9} {cause}\n" for number, cause in rows))
         else:
             say(f"{target} \nNo rollout history found.")
@@ -149,10 +123,12 @@ def undo(
     """
 
     def roll_back(target: Target) -> None:
-        revisions = _revisions(connection, target)
+        revisions = history_of(connection.client, target)
         if to_revision and to_revision not in revisions:
             raise Failure(f"unable to find specified revision {to_revision} in history")
         if not to_revision and len(revisions) < 2:
+            if target.kind != DEPLOYMENTS:
+                raise Failure("no last revision to roll back to")
             raise Failure(f'no rollout history found for deployment "{target.key.name}"')
         number = to_revision or sorted(revisions)[-2]
         result: Object = target.thing
@@ -161,13 +137,13 @@ def undo(
                 "you cannot rollback a paused deployment; resume it first with "
                 "'wherry rollout resume' and try again"
             )
-        if rollouts.current_of(cast(Deployment, result), [revisions[number]]):
+        if revisions[number].is_current:
             outcome = f"skipped rollback (current template already matches revision {number})"
             return writing.report(target, result, outcome)
         if writing.sends:
-            steps = _rollback(result, revisions[number])
+            change, style = revisions[number].way_back
             options = writing.options(_MANAGER)
-            result = connection.client.patch(target.kind, target.key, steps, "json", **options)
+            result = connection.client.patch(target.kind, target.key, change, style, **options)
         return writing.report(target, result, "rolled back")
 
     _for_each(connection, selection, roll_back)
@@ -201,6 +177,8 @@ def pause(connection: Connection, selection: Selection, writing: Writing) -> Non
     """
 
     def hold(target: Target) -> None:
+        if target.kind != DEPLOYMENTS:
+            raise _refusal(target, "pausing is not supported")
         if dig(target.thing, "spec.paused"):
             raise _refusal(target, "is already paused")
         _change(connection, writing, target, {"paused": True}, "paused")
@@ -217,6 +195,8 @@ def resume(connection: Connection, selection: Selection, writing: Writing) -> No
     """
 
     def release(target: Target) -> None:
+        if target.kind != DEPLOYMENTS:
+            raise _refusal(target, "resuming is not supported")
         if not dig(target.thing, "spec.paused"):
             raise _refusal(target, "is not paused")
         _change(connection, writing, target, {"paused": None}, "resumed")
@@ -231,8 +211,9 @@ def _for_each(connection: Connection, selection: Selection, act: Callable[[Targe
             complain(f"No resources found in {connection.namespace} namespace.")
         for target in targets:
             with problems.noted():
-                if target.kind != DEPLOYMENTS:
-                    raise _refusal(target, "has no rollouts; only Deployments do")
+                if target.kind not in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS):
+                    why = "has no rollouts; only Deployments, StatefulSets and DaemonSets do"
+                    raise _refusal(target, why)
                 act(target)
 
 
@@ -248,28 +229,3 @@ def _change(
         options = writing.options(_MANAGER)
         result = connection.client.patch(target.kind, target.key, {"spec": spec}, **options)
     writing.report(target, result, outcome)
-
-
-def _revisions(connection: Connection, target: Target) -> dict[int, ReplicaSet]:
-    owned = rollouts.by_revision(replica_sets_of(connection.client, target.thing))
-    return {rollouts.revision_of(each): each for each in owned if rollouts.revision_of(each)}
-
-
-def _rollback(deployment: Object, replica_set: ReplicaSet) -> list[Json]:
-    kept = {k: v for k, v in annotations_of(deployment).items() if k in rollouts.NOT_COPIED}
-    values = {
-        "/spec/template": rollouts.without_hash(replica_set["spec"]["template"]),
-        "/metadata/annotations": kept | rollouts.copied_annotations(replica_set),
-    }
-    return [{"op": "add", "path": path, "value": value} for path, value in values.items()]
-
-
-def _cause(replica_set: ReplicaSet) -> str:
-    return annotations_of(replica_set).get(rollouts.CHANGE_CAUSE, "")
-
-
-def _with_cause(replica_set: ReplicaSet) -> Object:
-    template = replica_set["spec"]["template"]
-    cause = {rollouts.CHANGE_CAUSE: _cause(replica_set)} if _cause(replica_set) else {}
-    annotations = {**annotations_of(template), **cause}
-    return {**template, "metadata": {**template["metadata"], "annotations": annotations}}

@@ -9,7 +9,7 @@ import typer
 from wherry.api.objects import Object
 from wherry.client.protocol import WriteOptions
 
-from .flags import Output, choice
+from .flags import DryRun, Output, choice
 from .output import Printer, listed, printer
 from .targets import Target
 from .terminal import say
@@ -26,12 +26,7 @@ _VALIDATIONS: dict[str, Literal["Strict", "Warn", "Ignore"]] = {
 
 @dataclass(frozen=True)
 class Writing:
-    dry_run: Annotated[
-        str,
-        typer.Option(
-            "--dry-run", metavar="MODE", help="client sends no change; server stores none."
-        ),
-    ] = "none"
+    dry_run: DryRun = "none"
     output: Output = ""
     manager: Annotated[
         str, typer.Option("--field-manager", metavar="NAME", help="Who owns the fields written.")

@@ -62,7 +62,7 @@ class _Quotas:
             return seen > reservation.since or reservation.is_overdue(now)
 
         usages = {resource: each.usages(key.namespace, now) for resource, each in censuses.items()}
-        if (new := recounted(quota, usages, is_over)) != quota:
+        if (new := recounted(quota, usages, is_over)) != dict(quota):
             await self._context.client.replace(RESOURCE_QUOTAS, new, subresource="status")
         moments = [each.made + PATIENCE for each in reservations_of(new)]
         moments += [at for census in censuses.values() for at in census.lapses(key.namespace)]

@@ -33,7 +33,7 @@ class Scales:
 
     async def total(self, pods: Iterable[Pod]) -> int:
         """Each owner counts once, and a Deployment stands for all of its ReplicaSets."""
-        examples = {owner["uid"]: (owner, pod) for pod in pods if (owner := controller_of(pod))}
+        examples = {tie["uid"]: (tie, pod) for pod in pods if (tie := controller_of(pod))}
         wanted = {}
         for reference, pod in examples.values():
             owner = await self._read(reference, pod)

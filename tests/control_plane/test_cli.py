@@ -74,6 +74,47 @@ def test_the_life_of_a_deployment(wherry, flags, kubectl, tmp_path):
     assert wherry("get deploy,rs,pods -o name") == (0, "", "")
 
 
+@pytest.mark.parametrize("kind", ["StatefulSet", "DaemonSet"])
+def test_a_rollout_by_controller_revisions(wherry, flags, kubectl, tmp_path, kind):
+    which, manifest = f"{kind}/web", WEB.replace(b"Deployment", kind.encode())
+    assert wherry("apply -f -", manifest.replace(b"  replicas: 2\n", b"")).code == 0
+    assert wherry(f"rollout status {which} --timeout=90s").code == 0
+    assert wherry(f"set image {which} web=wherry/hello:2").out.endswith(" image updated\n")
+    assert wherry(f"rollout status {which} --timeout=90s").code == 0
+    for line in (f"rollout history {which}", f"rollout history {which} --revision=1"):
+        theirs = run_kubectl(kubectl, f"--cache-dir={tmp_path}", *flags, *line.split())
+        assert wherry(line) == theirs
+    assert wherry(f"rollout undo {which}").out.endswith(" rolled back\n")
+    assert wherry(f"rollout status {which} --timeout=90s").code == 0
+    assert set(wherry("get pods -o jsonpath={..spec..image}").out.split()) == {"wherry/hello:1"}
+
+
+def test_a_drain_waits_for_a_budget(wherry, flags, monkeypatch):
+    def budget(least):
+        spec = f"{{minAvailable: {least}, selector: {{}}}}"
+        manifest = "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: b}\n"
+        manifest += f"spec: {spec}"
+        assert wherry("apply -f -", manifest.encode()).code == 0
+
+    monkeypatch.setattr("wherry.cli.drain.RETRY_SECONDS", 0.1)
+    ours = flags[-1]
+    wherry("apply -f -", WEB.replace(b"app: web", f"app: {ours}".encode()))
+    wherry("rollout status deploy/web --timeout=90s")
+    homes = "get pods -o jsonpath={..nodeName}"
+    node = wherry(homes).out.split()[0]
+    try:
+        budget(2)
+        said = wherry(f"drain {node} --pod-selector=app={ours} --timeout=500ms")
+        assert (said.code, "disruption budget" in said.err) == (1, True)
+        assert node in wherry(homes).out.split()
+        budget(1)
+        said = wherry(f"drain {node} --pod-selector=app={ours} --timeout=90s")
+        assert said.out.endswith(f" evicted\nnode/{node} drained\n"), said
+        assert node not in wherry(homes).out.split()
+    finally:
+        wherry(f"uncordon {node}")
+
+
 def test_nothing_is_applied_when_a_file_is_broken(wherry, tmp_path):
     (tmp_path / "a.yaml").write_bytes(WEB)
     (tmp_path / "b.yaml").write_text("a: 1\na: 2\n")

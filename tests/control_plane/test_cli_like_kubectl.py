@@ -12,6 +12,7 @@ from wherry.api.objects import Key
 from wherry.testing.namespaces import scratch_namespace
 
 OBJECTS = Path(__file__).parents[1] / "support/cli_objects.yaml"
+MORE_OBJECTS = OBJECTS.with_name("cli_more_objects.yaml")
 LONG_AGO = "2020-01-02T03:04:05Z"
 
 
@@ -265,3 +266,66 @@ def test_the_move_to_server_side_apply(api_server, commands, tmp_path):
             assert apply("data: {a: z}", f"{rival} --force-conflicts").code == 0
             outcomes.append(sorted(owners.split()))
     assert outcomes[1] == outcomes[0]
+
+
+@pytest.fixture(scope="module")
+def further(api_server, commands):
+    with scratch_namespace(api_server.client) as namespace:
+        wherry = commands(namespace)[1]
+        assert wherry(f"apply -f {MORE_OBJECTS}").err == ""
+        for which, status in {
+            "quota/share": "{hard: {pods: '10', requests.cpu: '2'}, used: {pods: '1'}}",
+            "sts/db": "{observedGeneration: 1}",
+            "ds/agent": "{observedGeneration: 1, desiredNumberScheduled: 2}",
+        }.items():
+            patch = f'patch {which} --subresource=status --type=merge -p "status: {status}"'
+            assert wherry(patch).err == ""
+        yield namespace
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"describe {kind}" for kind in ("sts", "ds", "job", "cj", "pvc", "ing", "pdb")),
+        *(f"describe {kind}" for kind in ("quota", "limits", "ns {namespace}")),
+        "rollout status sts/db --watch=false",
+        "rollout status ds/agent --watch=false",
+        "rollout pause sts/db",
+        "rollout undo ds/agent",
+        "set image sts/db *=b --dry-run=server -o jsonpath={..image}",
+        "set image cj/nightly pod/lone web=b --dry-run=server",
+        "set image deploy web web=a",
+        "set image deploy web absent=a",
+        "expose deploy web --dry-run=client -o yaml",
+        "expose deploy/web --port=53 --target-port=dns --type=NodePort --dry-run=client -o yaml",
+        "expose svc front --name=back -l a=b --selector=c=d --dry-run=client -o yaml",
+        "expose pod lone --cluster-ip=None --dry-run=client -o yaml",
+        "expose pod lone --port=80 --dry-run=server",
+        "expose pod lone",
+        "expose svc front",
+        "expose sts db",
+    ],
+)
+def test_commands_on_further_kinds(commands, further, line):
+    line = line.replace("{namespace}", further)
+    theirs, ours = (ageless(command(line)) for command in commands(further))
+    assert ours.out == theirs.out
+    assert ours == theirs
+
+
+def test_cordon_and_drain(api_server, commands):
+    client, transcripts = api_server.client, []
+    script = ["cordon NS", "cordon NS", "uncordon NS --dry-run=server", "uncordon node/NS"]
+    script += ["drain NS", "drain NS --force --dry-run=client", "drain NS --pod-selector=a=b"]
+    script += ["drain NS --force --grace-period=0", "cordon absent"]
+    for index in range(2):
+        with scratch_namespace(client) as name:
+            client.create(NODES, {"metadata": {"name": name}})
+            spec = {"nodeName": name, "containers": [{"name": "a", "image": "a"}]}
+            client.create(PODS, {"metadata": {"name": "lone", "namespace": name}, "spec": spec})
+            try:
+                said = [commands(name)[index](line.replace("NS", name)) for line in script]
+            finally:
+                client.delete(NODES, Key("", name))
+            transcripts.append("".join(map(str, said)).replace(name, "NS"))
+    assert transcripts[1] == transcripts[0].replace("cannot delete cannot", "cannot")  # Its slip.

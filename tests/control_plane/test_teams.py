@@ -1,6 +1,7 @@
 """Quotas, budgets, limits, priorities and Pod Security, through the API of a live control plane."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
@@ -18,8 +19,9 @@ from wherry.api.kinds import (
     SERVICES,
 )
 from wherry.api.objects import Key, condition, dig, is_deleting, key_of, name_of
+from wherry.api.times import now
 from wherry.client.blocking import BlockingClient
-from wherry.rules.reservations import reservations_of
+from wherry.rules.reservations import PATIENCE, Reservation, put_reservations, reservations_of
 from wherry.testing.namespaces import scratch_namespace
 from wherry.testing.waiting import eventually
 
@@ -122,6 +124,16 @@ def test_a_quota_counts_any_kind_and_what_an_update_adds(team):
         team.client.patch(SERVICES, key_of(second), {"spec": {"type": "NodePort"}})
     team.client.delete(LEASES, Key(team.namespace, "before"))
     eventually(lambda: team.used() == {leases: "0", "services.nodeports": "1"}, 60)
+
+
+def test_the_charge_for_a_write_that_never_came_is_given_back(team):
+    team.quota({"secrets": "1"})
+    key, made = Key(team.namespace, "quota"), now() - PATIENCE + timedelta(seconds=1)
+    change = {"metadata": {}, "status": {"used": {"secrets": "1"}}}
+    put_reservations(change, [Reservation("secrets", "lost", True, 1, made, {"secrets": 1000})])
+    team.client.patch(RESOURCE_QUOTAS, key, change, subresource="status")
+    eventually(lambda: team.used() == {"secrets": "0"}, 60)
+    assert now() >= made + PATIENCE
 
 
 def test_only_a_create_that_happens_is_charged(uncontrolled):

@@ -41,8 +41,9 @@ rules:
     resources:
       [bindings, configmaps, endpoints, events, limitranges, namespaces, namespaces/status,
        persistentvolumeclaims, persistentvolumeclaims/status, pods, pods/log, pods/status,
-       replicationcontrollers, replicationcontrollers/scale, replicationcontrollers/status,
-       resourcequotas, resourcequotas/status, serviceaccounts, services, services/status]
+       podtemplates, replicationcontrollers, replicationcontrollers/scale,
+       replicationcontrollers/status, resourcequotas, resourcequotas/status, serviceaccounts,
+       services, services/status]
   - verbs: *read
     apiGroups: [apps]
     resources:
@@ -84,7 +85,7 @@ rules:
   - verbs: &write [create, delete, deletecollection, patch, update]
     apiGroups: [""]
     resources:
-      [configmaps, events, persistentvolumeclaims, pods, replicationcontrollers,
+      [configmaps, events, persistentvolumeclaims, pods, podtemplates, replicationcontrollers,
        replicationcontrollers/scale, serviceaccounts, services]
   - verbs: *write
     apiGroups: [apps]

@@ -6,11 +6,12 @@ from wherry.cli.describe_text import aligned
 from wherry.cli.discovery import Discovery
 from wherry.cli.logs import labelled_lines
 from wherry.cli.main import VERBS
-from wherry.cli.rollout import progress
+from wherry.cli.rollout_progress import progress
 from wherry.cli.tables import sorted_by
 from wherry.cli.terminal import Columns
 
 SUBCOMMANDS = [
+    "set image",
     *(f"rollout {each}" for each in ("status", "history", "undo", "restart", "pause", "resume")),
     *(f"create {each}" for each in ("namespace", "configmap", "secret", "secret generic")),
     *(f"create secret {each}" for each in ("tls", "docker-registry")),
@@ -55,7 +56,13 @@ def test_global_flags_go_anywhere(line):
         ("wait pod/a --for=delete --timeout=5", "write it like 30s"),
         ("label pod a x=1 x-", "both modify and remove"),
         ("apply -f absent.yaml", 'the path "absent.yaml" does not exist'),
-        ("-n a cordon $x", "kubectl -n a cordon '$x'"),
+        ("-n a taint $x", "kubectl -n a taint '$x'"),
+        ("set env deploy/a x=1", "kubectl set env deploy/a x=1"),
+        ("set image deploy/a", "at least one image update"),
+        ("set image deploy/a web=", "invalid image format"),
+        ("get pods --all", "get has no --all"),
+        ("drain", "name the nodes"),
+        ("cordon a -l b", "name the nodes"),
     ],
 )
 def test_mistakes_get_a_sentence(line, problem):
@@ -117,6 +124,8 @@ def test_log_lines_are_labelled_whole():
 def test_rollout_progress(counts, message):
     fields = ("observedGeneration", "replicas", "updatedReplicas", "availableReplicas")
     deployment = {"metadata": {"name": "web", "generation": 2}, "spec": {"replicas": 3}}
-    text, done = progress(deployment | {"status": dict(zip(fields, counts, strict=True))})
+    text, done = progress(
+        deployment | {"kind": "Deployment", "status": dict(zip(fields, counts, strict=True))}
+    )
     assert message in text
     assert done == ("success" in message)
