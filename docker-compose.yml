@@ -4,7 +4,7 @@
 #   export KUBECONFIG=$PWD/.wherry/wherry/kubeconfig
 #   docker compose down --volumes
 #
-# The file .env has the cluster's name, port and subnet. Compose 1.29 and later can read both.
+# The file .env has the cluster's name, ports and subnet. Compose 1.29 and later can read both.
 
 x-component: &component
   image: wherry:latest
@@ -28,7 +28,8 @@ services:
         - PIP_EXTRA_INDEX_URL
         - PIP_TRUSTED_HOST
     container_name: ${COMPOSE_PROJECT_NAME}-keys-1
-    command: python -m wherry.cluster.keys_job ${COMPOSE_PROJECT_NAME} ${WHERRY_API_PORT} ${WHERRY_NETWORK}
+    command: python -m wherry.cluster.keys_job ${COMPOSE_PROJECT_NAME} ${WHERRY_NETWORK} ${WHERRY_API_PORT} ${WHERRY_HTTP_PORT} ${WHERRY_HTTPS_PORT}
+    environment: [http_proxy, https_proxy, no_proxy, HTTP_PROXY, HTTPS_PROXY, NO_PROXY]
     labels:
       wherry.dev/cluster: ${COMPOSE_PROJECT_NAME}
       wherry.dev/component: keys
@@ -111,7 +112,7 @@ services:
     extra_hosts:
       - etcd:${WHERRY_NETWORK}.1.2
     ports:
-      - 127.0.0.1:${WHERRY_API_PORT}:6443
+      - 127.0.0.1:${WHERRY_API_PORT}:6443/tcp
     volumes:
       - apiserver-credentials:/etc/wherry
     sysctls:
@@ -172,7 +173,7 @@ services:
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
 
-  # Watches the host's Docker, so that a dead node's pods are replaced at once.
+  # Fences dead nodes, makes load balancers, lends images and publishes the Ingress.
   cloud:
     <<: *component
     container_name: ${COMPOSE_PROJECT_NAME}-cloud-1
@@ -181,6 +182,9 @@ services:
       python -m wherry.cloud
       --credentials=/etc/wherry
       --cluster=${COMPOSE_PROJECT_NAME}
+      --address=${WHERRY_NETWORK}.0.3/24
+      --forward=11000:10080/tcp
+      --forward=11001:10443/tcp
     depends_on:
       keys:
         condition: service_completed_successfully
@@ -194,12 +198,18 @@ services:
       wherry.dev/cluster: ${COMPOSE_PROJECT_NAME}
       wherry.dev/component: cloud
     networks:
-      cluster: {}
+      cluster:
+        ipv4_address: ${WHERRY_NETWORK}.0.3
     extra_hosts:
       - apiserver:${WHERRY_NETWORK}.0.2
+    ports:
+      - 127.0.0.1:${WHERRY_HTTP_PORT}:11000/tcp
+      - 127.0.0.1:${WHERRY_HTTPS_PORT}:11001/tcp
     volumes:
       - cloud-credentials:/etc/wherry
       - /var/run/docker.sock:/var/run/docker.sock
+    sysctls:
+      net.ipv4.ip_forward: '0'
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
 
@@ -215,6 +225,7 @@ services:
       --address=${WHERRY_NETWORK}.0.11
       --provider-id=wherry://${COMPOSE_PROJECT_NAME}/${COMPOSE_PROJECT_NAME}-node-1
       --state=/var/lib/wherry
+      --lender=https://cloud.wherry.internal:10260
       -- python -m wherry.proxy
       --credentials=/etc/wherry
       --name=node-1
@@ -232,6 +243,7 @@ services:
         ipv4_address: ${WHERRY_NETWORK}.0.11
     extra_hosts:
       - apiserver:${WHERRY_NETWORK}.0.2
+      - cloud.wherry.internal:${WHERRY_NETWORK}.0.3
       - host.wherry.internal:host-gateway
     volumes:
       - node-1-credentials:/etc/wherry
@@ -254,6 +266,7 @@ services:
       --address=${WHERRY_NETWORK}.0.12
       --provider-id=wherry://${COMPOSE_PROJECT_NAME}/${COMPOSE_PROJECT_NAME}-node-2
       --state=/var/lib/wherry
+      --lender=https://cloud.wherry.internal:10260
       -- python -m wherry.proxy
       --credentials=/etc/wherry
       --name=node-2
@@ -271,6 +284,7 @@ services:
         ipv4_address: ${WHERRY_NETWORK}.0.12
     extra_hosts:
       - apiserver:${WHERRY_NETWORK}.0.2
+      - cloud.wherry.internal:${WHERRY_NETWORK}.0.3
       - host.wherry.internal:host-gateway
     volumes:
       - node-2-credentials:/etc/wherry
@@ -293,6 +307,7 @@ services:
       --address=${WHERRY_NETWORK}.0.13
       --provider-id=wherry://${COMPOSE_PROJECT_NAME}/${COMPOSE_PROJECT_NAME}-node-3
       --state=/var/lib/wherry
+      --lender=https://cloud.wherry.internal:10260
       -- python -m wherry.proxy
       --credentials=/etc/wherry
       --name=node-3
@@ -310,6 +325,7 @@ services:
         ipv4_address: ${WHERRY_NETWORK}.0.13
     extra_hosts:
       - apiserver:${WHERRY_NETWORK}.0.2
+      - cloud.wherry.internal:${WHERRY_NETWORK}.0.3
       - host.wherry.internal:host-gateway
     volumes:
       - node-3-credentials:/etc/wherry

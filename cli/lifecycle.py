@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 node_app = typer.Typer(no_args_is_help=True)
 image_app = typer.Typer(no_args_is_help=True)
-app.add_typer(node_app, name="node", help="Add, remove, kill or start a node.")
+app.add_typer(node_app, name="node", help="Add or remove a node, or make it fail.")
 app.add_typer(image_app, name="image", help="Bring the host's images to the nodes.")
 
 
@@ -42,6 +42,11 @@ def _flag(names: str, meaning: str) -> object:
     return typer.Option(names, help=meaning, show_default=False)
 
 
+Labels = Annotated[list[str] | None, _flag("--label", "KEY=VALUE for a new node.")]
+Taints = Annotated[list[str] | None, _flag("--taint", "KEY[=VALUE]:EFFECT for a new node.")]
+Capacity = Annotated[list[str] | None, _flag("--capacity", "RESOURCE=QUANTITY for a new node.")]
+
+
 @app.command()
 def up(
     name: Annotated[str, typer.Option(help="Several clusters can run at once.")] = "wherry",
@@ -62,21 +67,48 @@ def up(
     audit_log: Annotated[
         bool | None, _flag("--audit-log/--no-audit-log", "Record requests to the API in a file.")
     ] = None,
+    ingress: Annotated[
+        bool | None, _flag("--ingress/--no-ingress", "Serve Ingresses with the built-in class.")
+    ] = None,
+    http_port: Annotated[
+        int | None, _flag("--http-port", "The Ingress's: 8080, or the next that is free.")
+    ] = None,
+    https_port: Annotated[
+        int | None, _flag("--https-port", "The Ingress's: 8443, or the next that is free.")
+    ] = None,
+    ports: Annotated[
+        list[str] | None, _flag("--port", "HOST:NODEPORT[/udp] to publish on 127.0.0.1, or none.")
+    ] = None,
+    mounts: Annotated[
+        list[str] | None, _flag("--mount", "HOST:NODE[:ro], a folder to share, or none.")
+    ] = None,
+    node_timeout: Annotated[
+        int | None,
+        _flag(
+            "--node-timeout", "Seconds until a silent node is lost, and again until its pods go."
+        ),
+    ] = None,
+    labels: Labels = None,
+    taints: Taints = None,
+    capacity: Capacity = None,
 ) -> None:
     """Start a cluster, and return when it is usable.
 
     For a cluster that exists, it keeps the data and changes only what the flags name.
+    A label, taint or capacity is for every node, or with @NODE at its end for that one.
 
     \b
     Examples:
       wherry up
       wherry up --name big --api-port 7443 --nodes 1 --simulated 100
+      wherry up --port 5432:30432 --mount .:/mnt/code:ro --label disk=ssd@node-1
       wherry up --no-docker
     """
     began = time.monotonic()
     from wherry.cluster import lifecycle
     from wherry.cluster.choices import Choices
     from wherry.cluster.home import home_for
+    from wherry.cluster.traits import Traits
 
     choices = Choices(
         nodes=nodes,
@@ -88,6 +120,13 @@ def up(
         privileged=privileged,
         audit_log=audit_log,
         etcd_image=etcd_image,
+        ingress=ingress,
+        http_port=http_port,
+        https_port=https_port,
+        ports=ports or None,
+        mounts=mounts or None,
+        node_timeout_seconds=node_timeout,
+        traits=Traits(labels or (), taints or (), capacity or ()),
     )
     _welcome(lifecycle.up(home_for(name), choices, _report), began)
 
@@ -170,17 +209,22 @@ def kubeconfig(
 def add_node(
     node: Annotated[str | None, typer.Argument(help="By default the next free node-N.")] = None,
     name: Name = None,
+    labels: Labels = None,
+    taints: Taints = None,
+    capacity: Capacity = None,
 ) -> None:
     """Add a real node, and return when it is Ready.
 
     \b
     Examples:
       wherry node add
-      wherry node add edge
+      wherry node add gpu --label accelerator=yes --taint gpu:NoSchedule --capacity cpu=2
     """
     from wherry.cluster import nodes
+    from wherry.cluster.traits import Traits
 
-    print(f"node/{nodes.add_node(_home(name), node, _report)} added")
+    traits = Traits(labels or (), taints or (), capacity or ())
+    print(f"node/{nodes.add_node(_home(name), node, traits, _report)} added")
 
 
 @node_app.command("remove")
@@ -225,6 +269,48 @@ def start_node(node: Node, name: Name = None) -> None:
     print(f"node/{node} started")
 
 
+@node_app.command("pause")
+def pause_node(node: Node, name: Name = None) -> None:
+    """Freeze a node with its pods, until 'wherry node heal'.
+
+    \b
+    Example:
+      wherry node pause node-2
+    """
+    from wherry.cluster import drills
+
+    drills.pause_node(_home(name), node)
+    print(f"node/{node} paused")
+
+
+@node_app.command("partition")
+def partition_node(node: Node, name: Name = None) -> None:
+    """Cut a node off from the API server and all other nodes. Its pods keep running.
+
+    \b
+    Example:
+      wherry node partition node-2
+    """
+    from wherry.cluster import drills
+
+    drills.partition_node(_home(name), node)
+    print(f"node/{node} partitioned")
+
+
+@node_app.command("heal")
+def heal_node(node: Node, name: Name = None) -> None:
+    """End a pause or a partition, and return when the node is Ready.
+
+    \b
+    Example:
+      wherry node heal node-2
+    """
+    from wherry.cluster import drills
+
+    drills.heal_node(_home(name), node, _report)
+    print(f"node/{node} healed")
+
+
 @image_app.command("load")
 def load_images(
     images: Annotated[list[str], typer.Argument(help="Images that the host's Docker has.")],
@@ -260,6 +346,11 @@ def _welcome(runner: "Runner", began: float) -> None:
     print(f"Cluster {home.name!r} is ready at {host_api_url(settings)}, after {seconds:.1f} s.")
     if not settings.docker:
         print("It has no containers: its nodes are simulated, and its pods run nothing.")
+    elif settings.ingress:
+        http, https = settings.http_port, settings.https_port
+        print(
+            f"Ingresses answer at http://NAME.localhost:{http} and https://NAME.localhost:{https}"
+        )
     if settings.audit_log:
         print(f"Its audit log is {home.audit_log}")
     tools = "kubectl" if default_kubeconfig() == home.kubeconfig else "wherry and kubectl"

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+from ipaddress import IPv4Interface
 from pathlib import Path
 
 from wherry.client.asynchronous import Client
@@ -9,28 +10,49 @@ from wherry.client.config import load_config
 from wherry.client.daemon import run_daemon
 from wherry.client.events import Recorder
 from wherry.client.informer import Informers
+from wherry.cluster.definition import LENDER_PORT
 
+from . import published
+from .balancer_containers import BalancerContainers
 from .engine import DockerEngine
 from .fencer import Fencer
+from .lender import Lender
+from .live_nodes import LiveNodes
+from .load_balancers import LoadBalancers
 from .machines import Machines
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("wherry.cloud", description="Fences nodes that are dead.")
-    parser.add_argument("--credentials", type=Path, required=True, help="a folder with kubeconfig")
-    parser.add_argument("--cluster", required=True, help="the project label of its containers")
+    parser = argparse.ArgumentParser(
+        "wherry.cloud", description="Fences dead nodes, makes load balancers and lends images."
+    )
+    add = parser.add_argument
+    add("--credentials", type=Path, required=True, help="a folder with kubeconfig and tls.*")
+    add("--cluster", required=True, help="the project label of its containers")
+    add("--address", type=IPv4Interface, required=True, help="ours among the nodes, as IP/BITS")
+    add("--no-fencing", action="store_true", help="leave dead nodes to the slow path")
+    add("--forward", type=published.route, action="append", default=[], metavar="PORT:NODEPORT/tcp")
     options = parser.parse_args()
-    run_daemon("cloud", lambda: serve(options.credentials, options.cluster))
+    run_daemon("cloud", lambda: serve(options))
 
 
-async def serve(credentials: Path, cluster: str) -> None:
+async def serve(options: argparse.Namespace) -> None:
     """There is one for each engine, and every write is a compare-and-swap, so none is elected."""
+    credentials, cluster = options.credentials, options.cluster
     async with Client(load_config(credentials / "kubeconfig"), "wherry-cloud") as client:
         informers, events = Informers(client), Recorder(client, "wherry-cloud")
-        machines = Machines(DockerEngine(cluster))
-        fencer = Fencer(client, informers, events, machines, cluster)
+        engine = DockerEngine(cluster)
+        machines, nodes = Machines(engine), LiveNodes(informers, options.address)
+        containers = BalancerContainers(engine, cluster)
+        parts = (
+            *(informers, events, machines),
+            *([] if options.no_fencing else [Fencer(client, informers, events, machines, cluster)]),
+            LoadBalancers(client, informers, events, nodes, machines, containers),
+            published.forward_to(nodes, options.forward),
+            Lender(client, engine, credentials, str(options.address.ip), LENDER_PORT),
+        )
         async with asyncio.TaskGroup() as tasks:
-            for part in informers, events, machines, fencer:
+            for part in parts:
                 tasks.create_task(part.run(), name=type(part).__name__)
 
 

@@ -16,6 +16,7 @@ from wherry.cluster import keys_job, layout
 from wherry.cluster.definition import components
 from wherry.cluster.home import COMPOSE_FOLDER
 from wherry.cluster.image import PIP_SETTINGS
+from wherry.cluster.way_out import PROXIES
 
 ROOT = Path(__file__).parents[1]
 IMAGE_PLATFORM = {"sys_platform": "linux", "python_version": "3.13", "extra": ""}
@@ -26,7 +27,7 @@ COMPOSE_HEADER = """\
 #   export KUBECONFIG=$PWD/.wherry/wherry/kubeconfig
 #   docker compose down --volumes
 #
-# The file .env has the cluster's name, port and subnet. Compose 1.29 and later can read both.
+# The file .env has the cluster's name, ports and subnet. Compose 1.29 and later can read both.
 """
 COMMENTS = {
     "keys": "Runs once: makes the keys, and gives each component its own and you a kubeconfig.",
@@ -34,11 +35,12 @@ COMMENTS = {
     "apiserver": "Everything else speaks to this, and never to each other.",
     "controllers": "The loops that make what exists match what was asked for.",
     "scheduler": "Chooses a node for each pod.",
-    "cloud": "Watches the host's Docker, so that a dead node's pods are replaced at once.",
+    "cloud": "Fences dead nodes, makes load balancers, lends images and publishes the Ingress.",
     "node-1": "A node has its own Docker daemon and kubelet: kill it, and its pods really die.",
 }
 NAME = "${COMPOSE_PROJECT_NAME}"
-SETTINGS = keys_job.compose_settings(NAME, "${WHERRY_API_PORT}", "${WHERRY_NETWORK}")
+PORTS = "${WHERRY_API_PORT}", "${WHERRY_HTTP_PORT}", "${WHERRY_HTTPS_PORT}"
+SETTINGS = keys_job.compose_settings(NAME, "${WHERRY_NETWORK}", *PORTS)
 LABELS = {layout.CLUSTER_LABEL: NAME}
 SHARED = {
     "image": SETTINGS.image,
@@ -81,12 +83,13 @@ def keys_service(containers):
         f"./docker-compose.yml:{keys_job.OWNED_FILE}:ro",
         *(f"{layout.credentials_volume(each)}:{keys_job.VOLUMES}/{each}" for each in containers),
     ]
-    job = ["python", "-m", keys_job.__name__, NAME, SETTINGS.api_port, SETTINGS.network]
+    job = ["python", "-m", keys_job.__name__, NAME, SETTINGS.network, *PORTS]
     return {
         "image": SETTINGS.image,
         "build": {"context": ".", "network": "host", "args": arguments},
         "container_name": f"{NAME}-keys-1",
         "command": " ".join(job),
+        "environment": Inline([*PROXIES, *map(str.upper, PROXIES)]),
         "labels": {**LABELS, layout.COMPONENT_LABEL: "keys"},
         "network_mode": "none",
         "volumes": volumes,

@@ -24,7 +24,8 @@ class Shell:
 
     def __init__(self, folder, program=(sys.executable, "-m", "wherry.cli")):
         self.folder, self.program = folder, program
-        self.name, self.port = f"test-{secrets.token_hex(3)}", free_ports(1)[0]
+        self.name = f"test-{secrets.token_hex(3)}"
+        self.port, self.http_port, self.https_port = free_ports(3)
         hidden = ("KUBECONFIG", "WHERRY_HOME", "XDG_STATE_HOME", "PYTHONPATH")
         self.env = {key: value for key, value in os.environ.items() if key not in hidden}
         self.env["WHERRY_HOME"] = str(folder / "clusters")
@@ -43,6 +44,8 @@ class Shell:
 
     def up(self, *flags, status=0):
         common = ["--name", self.name, "--api-port", self.port, "--offline"]
+        if "--no-docker" not in flags:
+            common += ["--http-port", self.http_port, "--https-port", self.https_port]
         return self.run("up", *common, *flags, status=status)
 
     @contextmanager

@@ -3,13 +3,20 @@
 A flag that is not given changes nothing, so a bare `wherry up` always resumes what is there.
 """
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from wherry.failure import Failure
 
-from .settings import Settings, numbered_nodes
+from .forwards import parse_forward
+from .mounts import checked_mount
+from .settings import SIMULATOR, Settings, numbered_nodes
+from .traits import Traits
 
 DEFAULT_NODES = 3
+LEAST_NODE_TIMEOUT_SECONDS = 4
+NONE = "none"  # In place of a list: forget those given before.
 
 
 @dataclass(frozen=True)
@@ -23,13 +30,18 @@ class Choices:
     privileged: bool | None = None
     audit_log: bool | None = None
     etcd_image: str | None = None
+    ingress: bool | None = None
+    http_port: int | None = None
+    https_port: int | None = None
+    ports: Sequence[str] | None = None
+    mounts: Sequence[str] | None = None
+    node_timeout_seconds: int | None = None
+    traits: Traits = field(default_factory=Traits)
 
 
 def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
-    given = {key: value for key, value in asdict(choices).items() if value is not None}
-    count = given.pop("nodes", None)
-    if (choices.simulated or 0) < 0:
-        raise Failure(f"--simulated takes a number of nodes, not {choices.simulated}")
+    _check_numbers(choices)
+    given, count = _plain_settings(choices), choices.nodes
     if existing:
         _check_changes(existing, choices)
         settings = replace(existing, **given)
@@ -43,6 +55,8 @@ def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
         "--nodes": count,
         "--privileged": choices.privileged,
         "--etcd-image": choices.etcd_image,
+        "--port": settings.ports,
+        "--mount": settings.mounts,
     }
     for flag, value in needs_docker.items():
         if value and not settings.docker:
@@ -50,7 +64,56 @@ def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
                 f"{flag} needs containers, and this cluster has none (--no-docker). "
                 "Its nodes are simulated: choose how many with --simulated."
             )
+    traits = choices.traits.flags([*settings.nodes, *([SIMULATOR] if settings.simulated else [])])
+    if not existing:
+        return replace(settings, traits=traits)
+    if _all_of(traits) - _all_of(existing.traits):
+        raise Failure(
+            f"the cluster {name!r} exists, and --label, --taint and --capacity are for new nodes. "
+            "Use them with 'wherry node add', or change a Node with 'kubectl label' or 'taint'."
+        )
     return settings
+
+
+def idle_flags(choices: Choices, settings: Settings) -> Iterator[str]:
+    """A note on each flag that was given, and that makes no difference to this cluster."""
+    ports = {"--http-port": choices.http_port, "--https-port": choices.https_port}
+    others = {"--offline": choices.offline, "--no-fencing": choices.fencing is False}
+    if not settings.docker:
+        idle, why = others | ports, "this cluster has no containers"
+    else:
+        idle, why = dict({} if settings.ingress else ports), "the Ingress is turned off"
+    return (f"Warning: {flag} does nothing, as {why}" for flag, given in idle.items() if given)
+
+
+def _plain_settings(choices: Choices) -> dict[str, Any]:
+    given = {key: value for key, value in vars(choices).items() if value is not None}
+    if choices.ports is not None:
+        given["ports"] = [str(parse_forward(each)) for each in choices.ports if each != NONE]
+    if choices.mounts is not None:
+        mounts = [checked_mount(each) for each in choices.mounts if each != NONE]
+        if len({each.node for each in mounts}) < len(mounts):
+            raise Failure("--mount names one path of the nodes twice")
+        given["mounts"] = list(map(str, mounts))
+    return {key: value for key, value in given.items() if key not in ("nodes", "traits")}
+
+
+def _check_numbers(choices: Choices) -> None:
+    if (choices.simulated or 0) < 0:
+        raise Failure(f"--simulated takes a number of nodes, not {choices.simulated}")
+    for flag, port in ("--http-port", choices.http_port), ("--https-port", choices.https_port):
+        if port is not None and not 0 < port < 65536:
+            raise Failure(f"{port} is not a port. Give {flag} a number from 1 to 65535.")
+    timeout = choices.node_timeout_seconds
+    if timeout and not LEAST_NODE_TIMEOUT_SECONDS <= timeout <= 24 * 3600:
+        raise Failure(
+            f"--node-timeout takes from {LEAST_NODE_TIMEOUT_SECONDS} seconds to a day, or 0 for "
+            f"Kubernetes' own times, not {timeout}"
+        )
+
+
+def _all_of(traits: Mapping[str, Sequence[str]]) -> set[tuple[str, str]]:
+    return {(node, flag) for node, flags in traits.items() for flag in flags}
 
 
 def _check_changes(existing: Settings, choices: Choices) -> None:

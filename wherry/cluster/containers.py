@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from docker import DockerClient
 from docker.errors import DockerException, NotFound
@@ -21,18 +21,26 @@ from docker.types import IPAMConfig, IPAMPool
 
 from wherry.api.objects import Json
 
-from . import layout
+from . import layout, way_out
 from .archives import archive
 from .definition import components, container_name
 from .engine import PARALLEL_CALLS, engine_errors
 from .home import Home
-from .layout import CLUSTER_LABEL, COMPONENT_LABEL, PROJECT_LABEL, Container, full_name
+from .layout import (
+    BALANCER_LABEL,
+    CLUSTER_LABEL,
+    COMPONENT_LABEL,
+    LAYOUT_LABEL,
+    PROJECT_LABEL,
+    Container,
+    full_name,
+)
 from .runner import LOG_LINES
 from .settings import Settings
 
 T = TypeVar("T")
 
-LAYOUT_LABEL = "wherry.dev/layout"  # A hash of what a container was made from.
+PARTITION_TABLE = "ip partition"  # Of nftables, in a node that a drill has cut off.
 COMPOSE_LABEL = "com.docker.compose.config-hash"
 # `cloud` stops before the nodes, so that it fences none. What others need stops after them.
 STOP_RANKS = {"cloud": 0, "apiserver": 2, "etcd": 3}
@@ -53,7 +61,7 @@ class DockerRunner:
     def kill(self, component: str) -> None:
         name = container_name(self.settings, component)
         with engine_errors(f"kill {name}"):
-            if self.started_at(component):
+            if self.existing().get(component, {}).get("State") in ("running", "paused"):
                 self.client.api.kill(name)
 
     def stop(self) -> None:
@@ -62,6 +70,7 @@ class DockerRunner:
             for rank in range(max(STOP_RANKS.values()) + 1):
                 due = [each for each in existing if STOP_RANKS.get(each, 1) == rank]
                 in_parallel(self.stop_one, due)
+            self._remove_balancers()
 
     def stop_one(self, component: str) -> None:
         with engine_errors(f"stop {component}"):
@@ -86,7 +95,8 @@ class DockerRunner:
     def existing(self) -> dict[str, Json]:
         """Docker's summary of each component's container, running or not."""
         found = self.client.api.containers(all=True, filters=self._ours())
-        return {each["Labels"].get(COMPONENT_LABEL, each["Id"]): each for each in found}
+        parts = (each for each in found if BALANCER_LABEL not in each["Labels"])
+        return {each["Labels"].get(COMPONENT_LABEL, each["Id"]): each for each in parts}
 
     def has_data(self) -> bool:
         return bool(self.client.api.volumes(self._ours())["Volumes"])
@@ -123,6 +133,7 @@ class DockerRunner:
         with engine_errors("delete the cluster"):
             self.remove(["cloud"])
             self.remove(self.existing())
+            self._remove_balancers()
             volumes = api.volumes(self._ours())["Volumes"] or ()
             in_parallel(lambda each: api.remove_volume(each["Name"]), volumes)
             for network in api.networks(filters=self._ours()):
@@ -149,11 +160,20 @@ class DockerRunner:
         tokens = (self.home.credentials("apiserver") / "tokens.csv").read_bytes()
         with engine_errors("give the API server its tokens"):
             self._deliver("apiserver", {"tokens.new": tokens})
-            server = self.client.containers.get(container_name(self.settings, "apiserver"))
-            rename = ["mv", "tokens.new", "tokens.csv"]
-            status, output = server.exec_run(rename, user="0", workdir=layout.PLACES.credentials)
-            if status:
-                raise DockerException(output)
+            self.execute("apiserver", ["mv", "tokens.new", "tokens.csv"])
+
+    def execute(self, component: str, words: list[str]) -> None:
+        """As root, in its folder of credentials."""
+        container = self.client.containers.get(container_name(self.settings, component))
+        status, output = container.exec_run(words, user="0", workdir=layout.PLACES.credentials)
+        if status:
+            raise DockerException(cast(bytes, output).decode(errors="replace").strip())
+
+    def _remove_balancers(self) -> None:
+        """Those that `cloud` has left, if it was killed. It makes them again when it starts."""
+        theirs = {"label": [self._ours()["label"], BALANCER_LABEL]}
+        found = self.client.api.containers(all=True, filters=theirs)
+        in_parallel(lambda each: self.client.api.remove_container(each["Id"], force=True), found)
 
     def _deliver(self, component: str, files: dict[str, bytes]) -> None:
         """Into its volume. Unlike a mount from the host, this also suits a remote engine."""
@@ -167,13 +187,20 @@ class DockerRunner:
             if found and found["State"] == "paused":
                 self.client.api.unpause(wanted.name)
             if found and found["State"] in ("running", "paused"):
+                if component in self.settings.nodes:  # Adding it first makes sure that it is there.
+                    heal = f"add table {PARTITION_TABLE}; delete table {PARTITION_TABLE}"
+                    self.execute(component, ["nft", heal])
                 return
             if found and found["State"] == "created":  # We may have been stopped half way.
                 self.client.api.remove_container(wanted.name, v=True)
             if not found or found["State"] == "created":
                 self._create(component, wanted)
-            credentials = self.home.credentials(component).iterdir()
-            self._deliver(component, {path.name: path.read_bytes() for path in credentials})
+            files = {
+                each.name: each.read_bytes() for each in self.home.credentials(component).iterdir()
+            }
+            if component in self.settings.nodes:
+                files |= way_out.node_files(self.settings, os.environ)
+            self._deliver(component, files)
             self.client.api.start(wanted.name)
 
     def _create(self, component: str, wanted: Container) -> None:
@@ -211,10 +238,11 @@ def _configuration(
     settings: Settings, wanted: Container, labels: Json, network: str, address: str | None
 ) -> Json:
     """The body of Docker's request to create a container."""
-    mounts = [("volume", full_name(settings, name), at) for name, at in wanted.volumes.items()]
-    mounts += [("bind", path, at) for path, at in wanted.binds.items()]
+    mounts = [("volume", full_name(settings, n), at, False) for n, at in wanted.volumes.items()]
+    mounts += [("bind", path, at, False) for path, at in wanted.binds.items()]
+    mounts += [("bind", *each) for each in wanted.mounts]
     ports = {
-        f"{port}/tcp": [{"HostIp": "127.0.0.1", "HostPort": str(on_host)}]
+        port: [{"HostIp": "127.0.0.1", "HostPort": str(on_host)}]
         for port, on_host in wanted.ports.items()
     }
     return {
@@ -235,7 +263,10 @@ def _configuration(
             "ExtraHosts": [f"{name}:{at}" for name, at in wanted.hosts.items()],
             "Dns": wanted.dns,
             "Sysctls": wanted.sysctls,
-            "Mounts": [{"Type": kind, "Source": name, "Target": at} for kind, name, at in mounts],
+            "Mounts": [
+                {"Type": kind, "Source": name, "Target": at, "ReadOnly": read_only}
+                for kind, name, at, read_only in mounts
+            ],
             "Tmpfs": wanted.tmpfs,
             "CapAdd": wanted.cap_add,
             "CapDrop": wanted.cap_drop,

@@ -16,7 +16,7 @@ from wherry.api.extensions import SIMULATORS_GROUP, kubelet_host_name
 
 from . import certificates
 from .certificates import Pair
-from .definition import API_SERVICE_ADDRESS, api_url, host_api_url
+from .definition import API_SERVICE_ADDRESS, LENDER_NAME, api_url, host_api_url
 from .home import Home, write_private
 from .settings import CONTROL_PLANE, SIMULATOR, Settings
 
@@ -81,9 +81,10 @@ class _Keys:
         files = {"kubeconfig": self.kubeconfig(component, api_url(self.settings))}
         if component == "controllers":
             return files | _named("ca", authority)
-        if component in CONTROL_PLANE:
+        if component == "scheduler":
             return files
-        host = kubelet_host_name("*" if component == SIMULATOR else component)
+        others = {"cloud": LENDER_NAME, SIMULATOR: kubelet_host_name("*")}
+        host = others.get(component) or kubelet_host_name(component)
         serving = self.pair(
             f"{component}.serving", lambda: certificates.issue(authority, host, hosts=[host])
         )

@@ -6,12 +6,14 @@ Local processes, `wherry up` on Docker and docker-compose.yml all start what is 
 
 from dataclasses import dataclass
 
+from .forwards import forwards
 from .settings import SIMULATOR, Settings
 
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 API_SERVICE_ADDRESS = "10.96.0.1"
-API_HOST = 2  # The last number of its address.
+API_HOST, CLOUD_HOST = 2, 3  # The last numbers of their addresses.
+LENDER_NAME, LENDER_PORT = "cloud.wherry.internal", 10260
 API_PORT = 6443  # In its container. On the host it is `Settings.api_port`.
 ETCD_PORTS = (2379, 2380, 2381)  # gRPC, peers, HTTP.
 # With HTTP on a port apart, etcd serves gRPC natively: faster, and no watch is starved.
@@ -31,7 +33,7 @@ class Places:
 
 def components(settings: Settings) -> list[str]:
     """In the order in which they need each other."""
-    cloud = ["cloud"] if settings.docker and settings.fencing else []
+    cloud = ["cloud"] if settings.docker else []
     simulator = [SIMULATOR] if settings.simulated else []
     return ["etcd", "apiserver", "controllers", "scheduler", *cloud, *simulator, *settings.nodes]
 
@@ -69,6 +71,11 @@ def api_url(settings: Settings) -> str:
 
 
 def _program(settings: Settings, component: str, places: Places) -> tuple[str, list[str]]:
+    timeout = settings.node_timeout_seconds
+    kubelets = [
+        *_if(0 < timeout < 40, f"--heartbeat-seconds={timeout / 4}"),
+        *settings.traits.get(component, ()),
+    ]
     match component:
         case "apiserver":
             return component, [
@@ -78,20 +85,33 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
                 f"--service-range={SERVICE_RANGE}",
                 *_if(settings.docker, f"--advertise-address={settings.address(API_HOST)}"),
                 *_if(not settings.ingress, "--no-ingress"),
+                *_if(timeout, f"--toleration-seconds={timeout}"),
                 *_if(settings.audit_log, f"--audit-log={places.audit_log}"),
             ]
         case "controllers":
-            # An identity that outlives the process lets it take its own Lease back at once.
-            return component, ["--identity=controllers-1", f"--pod-range={POD_RANGE}"]
+            return component, [
+                "--identity=controllers-1",  # It outlives the process, which gets its Lease back.
+                f"--pod-range={POD_RANGE}",
+                *_if(timeout, f"--node-grace-seconds={timeout}"),
+            ]
         case "scheduler":
             return component, ["--identity=scheduler-1"]
         case "cloud":
-            return component, [f"--cluster={settings.name}"]
+            return component, [
+                f"--cluster={settings.name}",
+                f"--address={settings.address(CLOUD_HOST)}/24",
+                *_if(not settings.fencing, "--no-fencing"),
+                *(
+                    f"--forward={port}:{each.node_port}/{each.transport}"
+                    for port, each in forwards(settings).items()
+                ),
+            ]
         case "simulator":
             return "kubelet", [
                 f"--simulated={settings.simulated}",
                 f"--prefix={settings.simulated_prefix}",
                 *([] if settings.docker else ["--address=127.0.0.1", "--port=0"]),
+                *kubelets,
             ]
         case _:
             return "kubelet", [
@@ -99,6 +119,8 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
                 f"--address={settings.address(settings.nodes[component])}",
                 f"--provider-id=wherry://{settings.name}/{container_name(settings, component)}",
                 f"--state={places.data}",
+                f"--lender=https://{LENDER_NAME}:{LENDER_PORT}",
+                *kubelets,
             ]
 
 

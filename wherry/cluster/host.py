@@ -24,8 +24,7 @@ KERNEL_FEATURES = {
 NETWORKS = [f"10.{n}" for n in range(201, 244)] + [f"172.{n}" for n in range(31, 17, -1)]
 
 
-def check_host(client: DockerClient) -> None:
-    info = client.info()
+def check_host(client: DockerClient, info: Object) -> None:
     kernel = _kernel_configuration() if _shares_our_kernel(info) else ""
     if found := list(problems(info, client.version(), kernel)):
         raise Failure("\n".join(found))
@@ -53,10 +52,10 @@ def problems(info: Object, version: Object, kernel_configuration: str) -> Iterat
             yield f"the kernel lacks {what}. Use a kernel built with {option}."
 
 
-def engine_socket(client: DockerClient) -> str:
+def engine_socket(info: Object) -> str:
     """As the engine sees it. The socket that Docker Desktop gives the host cannot be mounted."""
     address = engine_address()
-    usable = address.startswith("unix://") and _shares_our_kernel(client.info())
+    usable = address.startswith("unix://") and _shares_our_kernel(info)
     return "/" + (address if usable else DEFAULT_ADDRESS).removeprefix("unix:").lstrip("/")
 
 

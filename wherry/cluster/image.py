@@ -26,6 +26,7 @@ from .base_image import ensure_base, has_image
 from .code_layer import add_code
 from .engine import engine_errors
 from .runner import LOG_LINES, Report
+from .way_out import host_authorities, host_proxies
 
 REPOSITORY = "wherry"
 RUNTIME_REPOSITORY = "wherry-runtime"  # All but our own code.
@@ -33,7 +34,6 @@ RECIPE = ("wherry/cluster/Dockerfile", "wherry/cluster/requirements.txt")
 COMPONENTS = ("apiserver", "cli", "cloud", "controllers", "kubelet", "proxy", "scheduler")
 KEEP_SECONDS = 24 * 3600
 PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host")
-PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 SLOW_STEPS = {
     "apt-get install": "Installing Debian's packages: about a minute, once",
     "requirements.txt &&": "Installing Python libraries: about half a minute, once",
@@ -91,10 +91,8 @@ def _build_runtime(
         [sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True, check=False
     )
     arguments = pip_settings(listing.stdout, os.environ)
-    authorities = _host_authorities(arguments.pop("PIP_CERT", None))
-    for proxy in PROXIES:
-        if value := os.environ.get(proxy) or os.environ.get(proxy.upper()):
-            arguments[proxy] = value
+    authorities = host_authorities(os.environ, arguments.pop("PIP_CERT", None))
+    arguments |= host_proxies(os.environ)
     output = client.api.build(
         fileobj=io.BytesIO(archive({**files, "host-ca.crt": authorities}, 0o644)),
         custom_context=True,
@@ -117,19 +115,6 @@ def _build_runtime(
         elif "---> Running in" in text:
             for news in (news for sign, news in SLOW_STEPS.items() if sign in step):
                 report(news)
-
-
-def _host_authorities(pips_choice: str | None) -> bytes:
-    """A company's proxy signs with an authority that only the host knows."""
-    candidates = [
-        pips_choice,
-        os.environ.get("REQUESTS_CA_BUNDLE"),
-        os.environ.get("SSL_CERT_FILE"),
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-    ]
-    bundles = (Path(each) for each in candidates if each)
-    return next((each.read_bytes() for each in bundles if each.is_file()), b"")
 
 
 def _remove_older_than(client: DockerClient, keep: str) -> None:

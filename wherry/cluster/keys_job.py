@@ -12,6 +12,7 @@ from typing import Any
 
 from wherry.failure import Failure
 
+from . import way_out
 from .choices import DEFAULT_NODES
 from .credentials import issue_credentials
 from .definition import components
@@ -23,20 +24,21 @@ VOLUMES = Path("/volumes")
 OWNED_FILE = Path("/owner")  # Any file of the checkout. We run as root, and must learn whose it is.
 
 
-def main(name: str, api_port: str, network: str) -> None:
+def main(name: str, network: str, *ports: str) -> None:
     check_name("cluster", name)
     home, owner = Home(HOMES / name), OWNED_FILE.stat()
     try:
-        hand_out(home, compose_settings(name, int(api_port), network), VOLUMES)
+        hand_out(home, compose_settings(name, network, *map(int, ports)), VOLUMES)
     finally:
         for path in HOMES, *HOMES.rglob("*"):
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
     print(f"For kubectl: export KUBECONFIG=$PWD/.wherry/{name}/kubeconfig")
 
 
-def compose_settings(name: str, api_port: Any, network: str) -> Settings:
+def compose_settings(name: str, network: str, api: Any, http: Any, https: Any) -> Settings:
     """The generator of the file passes Compose's variables in place of the values."""
-    return Settings(name, numbered_nodes(DEFAULT_NODES), api_port=api_port, network=network)
+    nodes = numbered_nodes(DEFAULT_NODES)
+    return Settings(name, nodes, api_port=api, http_port=http, https_port=https, network=network)
 
 
 def hand_out(home: Home, fresh: Settings, volumes: Path) -> None:
@@ -51,12 +53,21 @@ def hand_out(home: Home, fresh: Settings, volumes: Path) -> None:
     if given.exists() and home.exists():  # Keep what `wherry node add` and `image load` did since.
         before = home.load()
         nodes = {**before.nodes, **fresh.nodes}
-        settings = replace(fresh, nodes=nodes, images=before.images, owed_images=before.owed_images)
+        settings = replace(
+            fresh,
+            nodes=nodes,
+            images=before.images,
+            owed_images=before.owed_images,
+            traits=before.traits,
+        )
     home.save(settings)
     issue_credentials(home, settings)
     for component in components(fresh):
         for path in home.credentials(component).iterdir():
             write_private(volumes / component / path.name, path.read_bytes())
+    for name, content in way_out.node_files(settings, os.environ).items():
+        for node in fresh.nodes:
+            write_private(volumes / node / name, content)
 
 
 if __name__ == "__main__":

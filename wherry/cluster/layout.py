@@ -7,12 +7,25 @@ with etcd, only `cloud` has the host's socket, and no container sees another's c
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from .definition import API_HOST, API_PORT, Places, command, container_name, proxy_command
+from .definition import (
+    API_HOST,
+    API_PORT,
+    CLOUD_HOST,
+    LENDER_NAME,
+    Places,
+    command,
+    container_name,
+    proxy_command,
+)
+from .forwards import forwards
+from .mounts import Mount, parse_mount
 from .settings import Settings
 
 PROJECT_LABEL = "com.docker.compose.project"
 CLUSTER_LABEL = "wherry.dev/cluster"  # Nothing without it is ever stopped or deleted.
 COMPONENT_LABEL = "wherry.dev/component"
+BALANCER_LABEL = "wherry.dev/balancer"  # On what `cloud` makes: the Service that it is for.
+LAYOUT_LABEL = "wherry.dev/layout"  # A hash of what a container was made from.
 
 PLACES = Places(
     python="python",
@@ -22,7 +35,7 @@ PLACES = Places(
     audit_log="/var/log/wherry/audit.log",
 )
 NODE_SUPERVISOR = ("bash", "/opt/wherry/wherry/cluster/node.sh")
-HOST = {"host.wherry.internal": "host-gateway"}  # The engine puts the host's address in its place.
+HOST_NAME = "host.wherry.internal"
 LOG_LIMITS = {"max-size": "10m", "max-file": "3"}
 STOP_SECONDS = 20
 
@@ -52,9 +65,10 @@ class Container:
     networks: Mapping[str, str | None]  # Its fixed address on each, if it has one.
     volumes: Mapping[str, str]  # Where each is mounted.
     binds: Mapping[str, str] = field(default_factory=dict)  # Likewise, for paths of the host.
+    mounts: Sequence[Mount] = ()  # The user's.
     tmpfs: Mapping[str, str] = field(default_factory=dict)  # Each path's options.
     hosts: Mapping[str, str] = field(default_factory=dict)
-    ports: Mapping[int, int] = field(default_factory=dict)  # Each one's on the host's 127.0.0.1.
+    ports: Mapping[str, int] = field(default_factory=dict)  # "80/tcp": its port on 127.0.0.1.
     dns: Sequence[str] = ()
     sysctls: Mapping[str, str] = field(default_factory=dict)
     cap_add: Sequence[str] = ()
@@ -94,6 +108,8 @@ def container(
         hosts={"apiserver": api_address},
         dns=["127.0.0.1"] if settings.offline else [],  # Nothing listens: no query gets out.
     )
+    edge = {"edge": None} if settings.offline else {}
+    no_road = {"net.ipv4.ip_forward": "0"}  # It must not lead from nodes to etcd, or to the host.
     match component:
         case "etcd":
             return replace(
@@ -104,19 +120,26 @@ def container(
                 hosts={},
             )
         case "apiserver":
-            edge = {"edge": None} if settings.offline else {}
             audit = {audit_folder: PLACES.audit_log.rpartition("/")[0]}
             return replace(
                 plain,
                 networks={"cluster": api_address, "store": None, **edge},
                 hosts={"etcd": etcd_address},
-                ports={API_PORT: settings.api_port},
-                sysctls={"net.ipv4.ip_forward": "0"},  # It must not be a road from nodes to etcd.
+                ports={f"{API_PORT}/tcp": settings.api_port},
+                sysctls=no_road,
                 binds=audit if settings.audit_log else {},
                 user=user if settings.audit_log else 0,  # So that the user can read what it writes.
             )
         case "cloud":
-            return replace(plain, binds={settings.docker_socket: "/var/run/docker.sock"})
+            return replace(
+                plain,
+                networks={"cluster": settings.address(CLOUD_HOST), **edge},
+                ports={
+                    f"{at}/{to.transport}": to.host_port for at, to in forwards(settings).items()
+                },
+                sysctls=no_road,
+                binds={settings.docker_socket: "/var/run/docker.sock"},
+            )
         case _ if component in settings.nodes:
             return _node(settings, component, plain)
     return plain
@@ -132,10 +155,12 @@ def full_name(settings: Settings, short_name: str) -> str:
 
 
 def _node(settings: Settings, node: str, plain: Container) -> Container:
+    host = {} if settings.offline else {HOST_NAME: "host-gateway"}  # The engine fills that in.
     return replace(
         plain,
         command=[*NODE_SUPERVISOR, *plain.command, "--", *proxy_command(settings, node, PLACES)],
-        hosts={**plain.hosts, **({} if settings.offline else HOST)},
+        hosts={**plain.hosts, LENDER_NAME: settings.address(CLOUD_HOST), **host},
+        mounts=[parse_mount(each) for each in settings.mounts],
         networks={"cluster": settings.address(settings.nodes[node])},
         # An overlay cannot be mounted on an overlay, so the node's Docker needs a volume.
         volumes={**plain.volumes, f"{node}-docker": "/var/lib/docker", f"{node}-data": PLACES.data},

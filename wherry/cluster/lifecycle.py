@@ -1,6 +1,7 @@
 """Starting, stopping and deleting a whole cluster. Each can be interrupted and run again."""
 
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from docker.errors import APIError
 from wherry.failure import Failure
 
 from .base_image import has_image
-from .choices import Choices, settle
+from .choices import Choices, idle_flags, settle
 from .containers import DockerRunner
 from .credentials import issue_credentials
 from .definition import components
@@ -20,7 +21,7 @@ from .image import ensure_image
 from .kubeconfigs import unmerge
 from .local import LocalRunner, check_etcd
 from .node_images import catch_up
-from .ports import check_api_port, free_ports
+from .ports import check_api_port, free_ports, with_free_ports
 from .readiness import wait_until_usable
 from .runner import Report, Runner
 from .settings import Settings
@@ -33,11 +34,15 @@ def up(home: Home, choices: Choices, report: Report) -> Runner:
         if existing and existing.docker and not _left_on_docker(home, existing):
             existing = None
         settings = settle(home.name, choices, existing)
-        prepare = _prepare_docker if settings.docker else _prepare_local
+        for note in idle_flags(choices, settings):
+            report(note)
+        fixed = [port for port in (choices.http_port, choices.https_port) if port]
         with engine_errors("prepare the cluster"):
-            runner = prepare(home, settings, existing, report)
-        _start(runner, report)
-        return runner
+            if settings.docker:
+                runner = _prepare_docker(home, settings, existing, fixed, report)
+            else:
+                runner = _prepare_local(home, settings, existing, report)
+        return _start(runner, fixed, report)
 
 
 def start(home: Home, report: Report) -> Runner:
@@ -45,8 +50,7 @@ def start(home: Home, report: Report) -> Runner:
     with home.locked():
         runner = runner_for(home)
         _check_port(runner, runner.settings)
-        _start(runner, report)
-        return runner
+        return _start(runner, [], report)
 
 
 def stop(home: Home) -> None:
@@ -82,7 +86,7 @@ def runner_for(home: Home) -> Runner:
     return LocalRunner(home, settings)
 
 
-def _start(runner: Runner, report: Report) -> None:
+def _start(runner: Runner, fixed_ports: Collection[int], report: Report) -> Runner:
     home, settings = runner.home, runner.settings
     home.save(settings)
     issue_credentials(home, settings)
@@ -92,17 +96,49 @@ def _start(runner: Runner, report: Report) -> None:
     report(f"Starting {', '.join(components(settings))}")
     if isinstance(runner, DockerRunner):
         runner.update_tokens()  # An interrupted `node add` may not have got so far.
-    runner.start(components(settings))
-    if isinstance(runner, DockerRunner):
+        runner = _start_containers(runner, fixed_ports)
         catch_up(runner, list(settings.nodes), report)
+    else:
+        runner.start(components(settings))
     wait_until_usable(runner, components(settings), report)
+    return runner
+
+
+def _start_containers(runner: DockerRunner, fixed_ports: Collection[int]) -> DockerRunner:
+    """The Ingress's ports may have been taken since we chose them, a moment or a month ago."""
+    while True:
+        try:
+            runner.start(components(runner.settings))
+        except Failure:
+            moved = _with_free_ports(runner, runner.settings, fixed_ports)
+            if moved == runner.settings:
+                raise
+            runner.remove(["cloud"])
+            runner.home.save(moved)
+            runner = replace(runner, settings=moved)
+        else:
+            return runner
+
+
+def _with_free_ports(before: DockerRunner, settings: Settings, fixed: Collection[int]) -> Settings:
+    with engine_errors("look for the cluster's ports"):
+        if before.belongs_to_compose():  # Its file decides.
+            return settings
+        published = before.existing().get("cloud", {}).get("Ports") or ()
+    held = {(each["PublicPort"], each["Type"]) for each in published if "PublicPort" in each}
+    return with_free_ports(settings, fixed, held)
 
 
 def _prepare_docker(
-    home: Home, settings: Settings, existing: Settings | None, report: Report
+    home: Home,
+    settings: Settings,
+    existing: Settings | None,
+    fixed_ports: Collection[int],
+    report: Report,
 ) -> Runner:
     client = connect()
-    check_host(client)
+    info = client.info()
+    check_host(client, info)
     before = DockerRunner(home, existing or settings, client)
     if existing is None and before.has_data():
         raise Failure(
@@ -118,11 +154,12 @@ def _prepare_docker(
                 "Run 'docker compose down' first, or choose another --name."
             )
         return before
+    settings = _with_free_ports(before, settings, fixed_ports)
     if settings.etcd_image and not has_image(client, settings.etcd_image):
         report(f"Pulling {settings.etcd_image}")
         with engine_errors(f"pull {settings.etcd_image}"):
             client.images.pull(settings.etcd_image)
-    image, socket = ensure_image(client, report), engine_socket(client)
+    image, socket = ensure_image(client, report), engine_socket(info)
     runner = DockerRunner(home, replace(settings, image=image, docker_socket=socket), client)
     if existing is None:
         return _with_networks(runner)

@@ -6,6 +6,7 @@
 set -eu
 
 readonly EARLY_SOCKET=/run/dockerd.sock
+readonly WAY_OUT=/etc/wherry/docker.env
 readonly POD_STOP_SECONDS=5
 export DOCKER_HOST=unix://$EARLY_SOCKET
 export container=docker # Else the daemon tries to load AppArmor profiles into the host's kernel.
@@ -19,9 +20,7 @@ main() {
   shift
   prepare_mounts
   prepare_cgroups
-  # It has no TCP port, which pods could reach, and no networking: the kubelet wires pods itself.
-  keep_running dockerd --host "$DOCKER_HOST" --live-restore --log-level=warn \
-    --bridge=none --iptables=false --ip6tables=false &
+  run_daemon &
   daemon=$!
   DOCKER_HOST=unix:///var/run/docker.sock keep_running "${kubelet_command[@]}" &
   kubelet=$!
@@ -32,6 +31,17 @@ main() {
   offer_socket &
   wait $!
   wait
+}
+
+# It alone gets the host's proxies and authorities, for its pulls.
+run_daemon() {
+  local setting
+  if [ -f $WAY_OUT ]; then
+    while IFS= read -r setting; do export "${setting?}"; done <$WAY_OUT
+  fi
+  # It has no TCP port, which pods could reach, and no networking: the kubelet wires pods itself.
+  keep_running dockerd --host "$DOCKER_HOST" --live-restore --log-level=warn \
+    --bridge=none --iptables=false --ip6tables=false
 }
 
 prepare_mounts() {

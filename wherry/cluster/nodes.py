@@ -18,16 +18,18 @@ from .node_images import catch_up
 from .readiness import wait_until_usable
 from .runner import Report
 from .settings import next_node_name, with_node
+from .traits import Traits
 
 
-def add_node(home: Home, node: str | None, report: Report) -> str:
+def add_node(home: Home, node: str | None, traits: Traits, report: Report) -> str:
     with home.locked():
         before = docker_runner(home)
         _check_running(before)
         node = next_node_name(before.settings) if node is None else node
         owed = {**before.settings.owed_images, node: before.settings.images}
         nodes = with_node(before.settings, node)
-        settings = replace(before.settings, nodes=nodes, owed_images=owed)
+        flags = {**before.settings.traits, **traits.flags([node])}
+        settings = replace(before.settings, nodes=nodes, owed_images=owed, traits=flags)
         runner = replace(before, settings=settings)
         home.save(settings)
         _start(runner, node, report)
@@ -53,7 +55,8 @@ def remove_node(home: Home, node: str) -> None:
         runner.remove_data(node)
         _forget(home, node)
         others = {name: host for name, host in runner.settings.nodes.items() if name != node}
-        settings = replace(runner.settings, nodes=others)
+        traits = {name: its for name, its in runner.settings.traits.items() if name != node}
+        settings = replace(runner.settings, nodes=others, traits=traits)
         revoke_credentials(home, settings, node)
         runner.update_tokens()
         home.save(settings)

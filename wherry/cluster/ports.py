@@ -3,11 +3,18 @@
 import errno
 import random
 import socket
+from collections.abc import Collection
+from dataclasses import replace
 
 from wherry.failure import Failure
 
+from .forwards import parse_forward
+from .settings import Settings
+
 # Below those that the kernel gives to outgoing connections, so ours stay free across a restart.
 QUIET_PORTS = range(20000, 30000)
+
+Port = tuple[int, str]  # Its number, and "tcp" or "udp".
 
 
 def free_ports(count: int) -> list[int]:
@@ -26,9 +33,46 @@ def check_api_port(port: int) -> None:
         )
 
 
-def _refusal(port: int) -> OSError | None:
+def with_free_ports(settings: Settings, fixed: Collection[int], held: Collection[Port]) -> Settings:
+    """A port of the Ingress that is taken moves to the next free one, unless it is `fixed`.
+
+    Those in `held` are in use by this cluster's own forwarder, and so are free for it.
+    """
+    ours = {(settings.api_port, "tcp")}
+
+    def claim(number: int, transport: str, flag: str, may_move: bool = False) -> int:
+        for port in ((each, transport) for each in range(number, 65536)):
+            if port not in ours and (port in held or not _is_in_use(*port)):
+                ours.add(port)
+                return port[0]
+            if not may_move:
+                break
+        why = "is asked for twice" if (number, transport) in ours else "is in use"
+        raise Failure(f"port {number} on 127.0.0.1 {why}. Choose another with 'wherry up {flag}'.")
+
+    for each in map(parse_forward, settings.ports):
+        claim(each.host_port, each.transport, "--port")
+    if not settings.ingress:
+        return settings
+    wanted = {"--http-port": settings.http_port, "--https-port": settings.https_port}
+    for flag in sorted(wanted, key=lambda flag: wanted[flag] not in fixed):
+        wanted[flag] = claim(wanted[flag], "tcp", flag, may_move=wanted[flag] not in fixed)
+    return replace(settings, http_port=wanted["--http-port"], https_port=wanted["--https-port"])
+
+
+def _is_in_use(port: int, transport: str) -> bool:
+    """One that only root may open is not: Docker is root."""
+    error = _refusal(port, transport)
+    return error is not None and error.errno == errno.EADDRINUSE
+
+
+def _refusal(port: int, transport: str = "tcp") -> OSError | None:
     try:
-        socket.create_server(("127.0.0.1", port)).close()
+        if transport == "tcp":
+            socket.create_server(("127.0.0.1", port)).close()
+        else:
+            with socket.socket(type=socket.SOCK_DGRAM) as probe:
+                probe.bind(("127.0.0.1", port))
     except OSError as error:
         return error
     return None

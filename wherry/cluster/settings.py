@@ -23,6 +23,12 @@ class Settings:
     offline: bool = False
     fencing: bool = True
     ingress: bool = True
+    http_port: int = 8080  # The Ingress's, on the host.
+    https_port: int = 8443
+    ports: Sequence[str] = ()  # Each is a `Forward`.
+    mounts: Sequence[str] = ()  # Each is a `Mount`.
+    traits: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Each kubelet's own flags.
+    node_timeout_seconds: int = 0  # In place of Kubernetes' 40 s of grace and 300 s of toleration.
     privileged: bool = False
     audit_log: bool = False
     etcd_image: str | None = None

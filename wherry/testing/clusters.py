@@ -3,8 +3,9 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from wherry.client.blocking import BlockingClient
 from wherry.client.config import Config, load_config
@@ -91,14 +92,18 @@ def local_cluster(
 
 
 @contextmanager
-def docker_cluster(folder: Path, nodes: int = 3) -> Iterator[RunningCluster]:
-    """Real nodes, offline. `WHERRY_HOME=folder` lets the `wherry` command find it."""
+def docker_cluster(folder: Path, nodes: int = 3, **more: Any) -> Iterator[RunningCluster]:
+    """Real nodes, offline. `WHERRY_HOME=folder` lets the `wherry` command find it.
+
+    `more` are further `Choices`. The Ingress's port is `runner.settings.http_port`.
+    """
     from wherry.cluster import lifecycle  # Docker's SDK is slow to import.
 
     home = Home(folder / _new_name())
-    choices = Choices(nodes=nodes, api_port=free_ports(1)[0], offline=True)
+    api, http, https = free_ports(3)
+    choices = Choices(nodes, api_port=api, http_port=http, https_port=https, offline=True)
     try:
-        runner = lifecycle.up(home, choices, _ignore)
+        runner = lifecycle.up(home, replace(choices, **more), _ignore)
         with BlockingClient(load_config(home.kubeconfig)) as client:
             yield RunningCluster(runner, client)
     finally:

@@ -1,4 +1,5 @@
-# The cloud controller fences Nodes whose containers are dead, and waits for their pods to go.
+# The cloud controller fences Nodes whose containers are dead, gives Services load balancers, and
+# checks that whoever borrows an image is a node with a pod that uses it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -13,6 +14,18 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [services/status]
+    verbs: [patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
