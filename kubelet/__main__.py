@@ -18,6 +18,7 @@ from wherry.client.daemon import run_daemon
 from .access import Access
 from .context import Settings
 from .kubelet import Kubelet
+from .lender import Lender, lender_session
 from .runtime import Runtime
 from .server import Server
 from .simulated import SimulatedRuntime
@@ -63,6 +64,9 @@ async def run(arguments: argparse.Namespace) -> None:
         clients = [shared]
         if simulated:  # Each has its own connections, as a real node would.
             clients = [await stack.enter_async_context(Client(config, "kubelet")) for _ in runtimes]
+        http = None
+        if arguments.lender and not simulated:
+            http = await stack.enter_async_context(lender_session(arguments.credentials / "ca.crt"))
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         sources = Sources(shared, tasks)
         for (name, runtime), client in zip(runtimes.items(), clients, strict=True):
@@ -78,7 +82,8 @@ async def run(arguments: argparse.Namespace) -> None:
                 heartbeat_seconds=arguments.heartbeat_seconds,
                 capacity=dict(arguments.capacity),
             )
-            kubelets.append(Kubelet(settings, client, runtime, sources))
+            lender = Lender(arguments.lender, config, runtime.images, http, tasks) if http else None
+            kubelets.append(Kubelet(settings, client, runtime, sources, lender))
             tasks.create_task(kubelets[-1].run(), name=name)
 
 

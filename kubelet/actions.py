@@ -12,7 +12,7 @@ from wherry.api.types import Pod
 from .context import NodeContext, field_path
 from .environment import ConfigError
 from .facts import SANDBOX, VOLUMES, Facts, containers_by_name
-from .images import ImageError, ensure_image
+from .images import ImageError, ImageSupply
 from .jobs import Jobs, Thwarted
 from .launch import Launcher, sandbox_spec
 from .plan import Action, MakeSandbox, MountVolumes, Prune, Start, Stop, Wait, long_name
@@ -30,6 +30,7 @@ class Actions:
         self.mounted = False
         self._context, self._jobs = context, jobs
         self._launcher = Launcher(context, self.volumes, on_source_change)
+        self._images = ImageSupply(context, on_source_change)
         self._preparing: set[str] = set()  # Starts that have yet to touch the runtime.
         self._stop_by: dict[str, datetime] = {}
         self._hooked: set[str] = set()  # Runs whose preStop hook has finished.
@@ -74,6 +75,7 @@ class Actions:
             raise Thwarted("FailedMount", error) from error
         if not self.mounted:
             await self._launcher.read_ahead(pod)
+            await self._images.pull_secrets(pod)  # A missing one is named even with no pull.
         self.mounted = True
 
     async def _make_sandbox(self, pod: Pod, facts: Facts) -> None:
@@ -93,7 +95,7 @@ class Actions:
         with self._reasons(pod, field_path(pod, container)):
             self._preparing.add(start.name)
             try:
-                image = await ensure_image(self._context, pod, container)
+                image = await self._images.ensure(pod, container)
                 around = await self._launcher.surroundings(pod, container, facts.sandbox)
             finally:
                 self._preparing.discard(start.name)

@@ -3,15 +3,18 @@
 The scheduler has usually checked already, but a pod can name its node, and two schedulers can race.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from wherry.api.types import Node, Pod, PodSpec
+from wherry.api.types import Node, Pod, PodSpec, Taint
 from wherry.rules.host_ports import host_ports
 from wherry.rules.placement import wants_node
-from wherry.rules.resources import Amounts, allocatable, footprint, shortages
-from wherry.rules.taints import taints_of, untolerated
+from wherry.rules.resources import Amounts, allocatable, footprint, qos_class, shortages
+from wherry.rules.taints import taints_of, toleration_for, untolerated
 
+from .eviction import is_critical
+
+MEMORY_PRESSURE: Taint = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSchedule"}
 # These belong to the pod's own namespaces, and cannot starve its neighbours.
 SAFE_SYSCTLS = {"kernel.shm_rmid_forced"} | {
     f"net.ipv4.{name}"
@@ -37,9 +40,13 @@ class Refusal:
     message: str
 
 
-def refusals(pod: Pod, node: Node, used: Amounts, others: Sequence[PodSpec]) -> Iterator[Refusal]:
+def refusals(
+    pod: Pod, node: Node, used: Amounts, others: Sequence[PodSpec], pressures: Collection[str] = ()
+) -> Iterator[Refusal]:
     """`used` is the footprint of `others`, the unfinished pods that the node has taken."""
     spec = pod["spec"]
+    if pressures and not _may_join(pod, pressures):
+        yield Refusal("Evicted", f"The node had condition: [{' '.join(sorted(pressures))}]. ")
     if spec.get("os", {}).get("name", "linux") != "linux":
         yield Refusal(
             "PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS"
@@ -61,6 +68,13 @@ def refusals(pod: Pod, node: Node, used: Amounts, others: Sequence[PodSpec]) -> 
         yield _predicate("NodePorts", "node(s) didn't have free ports for the requested pod ports")
     if untolerated(spec, taints_of(node), ["NoExecute"]):
         yield _predicate("TaintToleration", "node(s) had taints that the pod didn't tolerate")
+
+
+def _may_join(pod: Pod, pressures: Collection[str]) -> bool:
+    """Short only of memory, a node still takes pods that declare needs, or tolerate the lack."""
+    spec = pod["spec"]
+    modest = qos_class(spec) != "BestEffort" or toleration_for(spec, MEMORY_PRESSURE) is not None
+    return is_critical(pod) or (set(pressures) == {"MemoryPressure"} and modest)
 
 
 def _predicate(name: str, why: str) -> Refusal:

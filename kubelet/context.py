@@ -7,6 +7,7 @@ from wherry.api.types import Container, Node, Pod, Taint
 from wherry.client.asynchronous import Client
 from wherry.client.events import Recorder
 
+from .lender import Lender
 from .runtime import Machine, Runtime
 from .sources import Sources
 
@@ -34,7 +35,9 @@ class NodeContext:
     sources: Sources
     events: Recorder
     node: Node  # As last seen.
+    lender: Lender | None = None
     may_start: bool = False
+    pressures: frozenset[str] = frozenset()  # Such as MemoryPressure.
 
 
 def field_path(pod: Pod, container: Container) -> str:

@@ -48,6 +48,7 @@ class Ending:
     stop_by: datetime
     reason: str = ""
     message: str = ""
+    disrupted: bool = False  # Through no fault of its own.
 
 
 @dataclass(frozen=True)

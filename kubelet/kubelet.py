@@ -24,6 +24,8 @@ from . import node as own_node
 from .admission import Refusal, refusals
 from .claims import reclaim
 from .context import NodeContext, Settings
+from .lender import Lender
+from .pressure import Pressure
 from .runtime import Runtime, RuntimeFailure
 from .sources import Sources
 from .worker import PodWorker
@@ -35,12 +37,17 @@ ORPHAN_GRACE_SECONDS = 2
 
 class Kubelet:
     def __init__(
-        self, settings: Settings, client: Client, runtime: Runtime, sources: Sources
+        self,
+        settings: Settings,
+        client: Client,
+        runtime: Runtime,
+        sources: Sources,
+        lender: Lender | None = None,
     ) -> None:
         self.settings, self.runtime = settings, runtime
         self.pods = Informer(client, PODS, fields=f"spec.nodeName={settings.name}")
         self.workers: dict[str, PodWorker] = {}
-        self._client, self._sources = client, sources
+        self._client, self._sources, self._lender = client, sources, lender
         self._nodes = Informer(client, NODES, fields=f"metadata.name={settings.name}")
         self._key = Key("", settings.name)
         self._tasks = asyncio.TaskGroup()
@@ -55,7 +62,14 @@ class Kubelet:
         node = await own_node.register(self._client, self.settings, machine)
         events = Recorder(self._client, "kubelet", self.settings.name)
         self._context = NodeContext(
-            self.settings, self._client, self.runtime, machine, self._sources, events, node
+            self.settings,
+            self._client,
+            self.runtime,
+            machine,
+            self._sources,
+            events,
+            node,
+            self._lender,
         )
         log.info("%s is registered, with boot id %s", self.settings.name, machine.info["bootID"])
         events.normal(node, "Starting", "Starting kubelet.")
@@ -71,6 +85,9 @@ class Kubelet:
             await self.pods.synced.wait()
             tasks.create_task(self.runtime.watch(self), name=f"{self.settings.name}/runtime")
             tasks.create_task(reclaim(self._context), name=f"{self.settings.name}/reclaim")
+            if meter := self.runtime.meter:
+                pressure = Pressure(self._context, meter, self.workers, self._status_due.set)
+                tasks.create_task(pressure.run(), name=f"{self.settings.name}/pressure")
             await self._admit_for_ever(listed_after)
 
     def pod_changed(self, uid: str) -> None:
@@ -151,7 +168,7 @@ class Kubelet:
         for worker in others:
             used.update(worker.footprint)
         specs = [worker.pod["spec"] for worker in others]
-        return next(refusals(pod, self._context.node, used, specs), None)
+        return next(refusals(pod, self._context.node, used, specs, self._context.pressures), None)
 
     async def _remove_orphan(self, uid: str) -> None:
         """What is left of a pod that was deleted while we were away."""
@@ -177,8 +194,9 @@ class Kubelet:
                 continue  # As in Kubernetes, a deleted Node comes back only with a new kubelet.
             try:
                 with suppress(Conflict):  # The watch is about to bring the newer Node.
-                    machine, problem = self._context.machine, self._runtime_problem
-                    await own_node.post_status(self._client, node, self.settings, machine, problem)
+                    machine = self._context.machine
+                    troubles = own_node.Troubles(self._runtime_problem, self._context.pressures)
+                    await own_node.post_status(self._client, node, self.settings, machine, troubles)
                 failures = 0
             except ApiError:
                 failures += 1

@@ -6,6 +6,8 @@ The status is written only when the API's differs from ours, which also undoes a
 
 import asyncio
 import logging
+from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import datetime
 
 from wherry import KUBERNETES_VERSION
@@ -35,20 +37,33 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS, LEASE_SECONDS = 10, 40
 RETRY = Backoff(first_seconds=0.05, most_seconds=1, jitter=0.5)
-NO_PRESSURE = (
-    ("MemoryPressure", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
-    ("DiskPressure", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
-    ("PIDPressure", "KubeletHasSufficientPID", "kubelet has sufficient PID available"),
-)
+CALM = {
+    "MemoryPressure": ("KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
+    "DiskPressure": ("KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
+    "PIDPressure": ("KubeletHasSufficientPID", "kubelet has sufficient PID available"),
+}
+PRESSED = {
+    "MemoryPressure": ("KubeletHasInsufficientMemory", "kubelet has insufficient memory available"),
+    "DiskPressure": ("KubeletHasDiskPressure", "kubelet has disk pressure"),
+}
+
+
+@dataclass(frozen=True)
+class Troubles:
+    not_ready: str = ""  # Why.
+    pressures: Collection[str] = ()
 
 
 def node_status(
-    node: Node, settings: Settings, machine: Machine, problem: str, now: datetime
+    node: Node, settings: Settings, machine: Machine, troubles: Troubles, now: datetime
 ) -> Json:
-    """`problem` is why the node is not Ready, if it is not."""
     extended = {name: q for name, q in dig(node, "status.capacity", {}).items() if "/" in name}
     capacity = {**extended, **machine.capacity, **settings.capacity}
-    wanted = [(type_, "False", reason, message) for type_, reason, message in NO_PRESSURE]
+    wanted = [
+        (type_, "True", *PRESSED[type_]) if type_ in troubles.pressures else (type_, "False", *calm)
+        for type_, calm in CALM.items()
+    ]
+    problem = troubles.not_ready
     if not dig(node, "spec.podCIDR") and SIMULATED_LABEL not in settings.labels:
         problem = problem or "the pod network is not ready: the Node has no spec.podCIDR yet"
     if problem:
@@ -94,7 +109,7 @@ async def register(client: Client, settings: Settings, machine: Machine) -> Node
             if node is None:
                 node = await client.create(NODES, _new_node(settings, machine))
             node = await _restore_identity(client, node, settings, machine)
-            return await post_status(client, node, settings, machine, "")
+            return await post_status(client, node, settings, machine, Troubles())
         except ApiError as error:
             failures += 1
             if failures % 30 == 1 and not isinstance(error, Conflict):
@@ -103,9 +118,9 @@ async def register(client: Client, settings: Settings, machine: Machine) -> Node
 
 
 async def post_status(
-    client: Client, node: Node, settings: Settings, machine: Machine, problem: str
+    client: Client, node: Node, settings: Settings, machine: Machine, troubles: Troubles
 ) -> Node:
-    status = node_status(node, settings, machine, problem, times.now())
+    status = node_status(node, settings, machine, troubles, times.now())
     if status == dig(node, "status"):
         return node
     return await client.replace(NODES, {**node, "status": status}, subresource="status")
@@ -131,7 +146,7 @@ def _new_node(settings: Settings, machine: Machine) -> Json:
         "kind": "Node",
         "metadata": {"name": settings.name, "labels": node_labels(settings, machine)},
         "spec": {key: value for key, value in spec.items() if value},
-        "status": node_status({}, settings, machine, "", times.now()),
+        "status": node_status({}, settings, machine, Troubles(), times.now()),
     }
 
 

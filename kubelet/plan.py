@@ -5,7 +5,7 @@ once. Nothing is started for a pod that is ending, and nothing is released while
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from wherry.api.objects import is_deleting, name_of, namespace_of, uid_of
@@ -101,7 +101,7 @@ def ending_of(pod: Pod, facts: Facts, now: datetime) -> Ending | None:
     """Once a pod is ending it stays so, and its time can only get shorter."""
     stop_by = now + timedelta(seconds=grace_seconds(pod))
     if known := facts.ending:
-        return Ending(min(known.stop_by, stop_by), known.reason, known.message)
+        return replace(known, stop_by=min(known.stop_by, stop_by))
     if is_finished(pod) or is_deleting(pod) or has_run_its_course(pod, facts):
         return Ending(stop_by)
     if (deadline := _active_deadline(pod)) and now >= deadline:

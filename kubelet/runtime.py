@@ -4,7 +4,7 @@
 it must remember where it outlives the kubelet, so `observe` is all that adoption takes.
 """
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
@@ -137,6 +137,29 @@ class Image:
     id: str
     user: str = ""
     size_bytes: int = 0
+    etag: str = ""  # The host's id for it, if it was borrowed.
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    id: str
+    tags: Sequence[str]
+    size_bytes: int
+    idle_seconds: float
+    named: bool  # A pod could still ask for it. One whose tag has moved on is not.
+    fetched: bool  # The kubelet pulled or borrowed it, and could again.
+
+
+@dataclass(frozen=True)
+class Login:
+    user: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class DiskUse:
+    runs: Mapping[str, int]  # The bytes of each one's logs and changed files.
+    volumes: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -201,6 +224,28 @@ class Storage(Protocol):
         """One of the files that the pod's containers find in /etc."""
 
 
+class ImageStore(Protocol):
+    async def find(self, reference: str) -> Image | None: ...
+    async def pull(self, reference: str, login: Login | None) -> Image: ...
+
+    async def load(self, reference: str, etag: str, archive: AsyncIterator[bytes]) -> Image:
+        """From what `docker save` wrote. `find` gives it with that ETag from then on."""
+
+    async def stored(self) -> Sequence[StoredImage]:
+        """Those that no container uses, but for the node's own."""
+
+    async def remove(self, image: StoredImage) -> None: ...
+
+
+class Meter(Protocol):
+    """In bytes. Memory is the working set, and is read without waiting for anything."""
+
+    def memory_of_all(self) -> int: ...
+    def memory_of(self, run: str) -> int: ...
+    def free_disk_bytes(self) -> int: ...
+    async def disk_of(self, uid: str) -> DiskUse: ...
+
+
 class Listener(Protocol):
     def pod_changed(self, uid: str) -> None: ...
     def images_changed(self) -> None: ...
@@ -216,6 +261,13 @@ class Runtime(Protocol):
     @property
     def storage(self) -> Storage: ...
 
+    @property
+    def images(self) -> ImageStore: ...
+
+    @property
+    def meter(self) -> Meter | None:
+        """None where pods use nothing."""
+
     async def connect(self) -> Machine:
         """Wait until the machine can run pods."""
 
@@ -226,9 +278,6 @@ class Runtime(Protocol):
 
     async def make_sandbox(self, spec: SandboxSpec) -> None:
         """In the place of any that the pod has."""
-
-    async def find_image(self, reference: str) -> Image | None: ...
-    async def pull_image(self, reference: str) -> None: ...
 
     async def create(self, spec: ContainerSpec) -> str:
         """The new run's id. It is observed only once `start` has been tried."""

@@ -8,7 +8,7 @@ import asyncio
 import hashlib
 import math
 import uuid
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Address, IPv4Network
 
@@ -23,13 +23,16 @@ from .runtime import (
     File,
     Image,
     Listener,
+    Login,
     LogQuery,
     Machine,
+    Meter,
     Observed,
     Run,
     RuntimeFailure,
     Sandbox,
     SandboxSpec,
+    StoredImage,
 )
 
 EXIT_CODE = "wherry.dev/simulated-exit-code"  # The pod's main containers exit with it...
@@ -55,6 +58,23 @@ class NoStorage:
         return ""
 
 
+class EveryImage:
+    async def find(self, reference: str) -> Image:
+        return Image(f"sha256:{hashlib.sha256(reference.encode()).hexdigest()}", user="65534")
+
+    async def pull(self, reference: str, login: Login | None) -> Image:
+        return await self.find(reference)
+
+    async def load(self, reference: str, etag: str, archive: AsyncIterator[bytes]) -> Image:
+        return await self.find(reference)
+
+    async def stored(self) -> list[StoredImage]:
+        return []
+
+    async def remove(self, image: StoredImage) -> None:
+        """It takes no room."""
+
+
 @dataclass
 class _Pretence:
     uid: str
@@ -66,9 +86,10 @@ class _Pretence:
 
 class SimulatedRuntime:
     simulated = True
+    meter: Meter | None = None
 
     def __init__(self, number: int = 0) -> None:
-        self.storage = NoStorage()
+        self.storage, self.images = NoStorage(), EveryImage()
         self._spare_range = f"{IPv4Address(int(SPARE_RANGE[0]) + 256 * number)}/24"
         self._boot_id = str(uuid.uuid4())
         self._sandboxes: dict[str, Sandbox] = {}
@@ -109,12 +130,6 @@ class SimulatedRuntime:
             address = next_address(spec.pod_range or self._spare_range, taken, self._last_address)
             self._last_address = address
         self._sandboxes[spec.uid] = Sandbox(_new_id(), True, address, times.now())
-
-    async def find_image(self, reference: str) -> Image | None:
-        return Image(f"sha256:{hashlib.sha256(reference.encode()).hexdigest()}", user="65534")
-
-    async def pull_image(self, reference: str) -> None:
-        """It is there already."""
 
     async def create(self, spec: ContainerSpec) -> str:
         run = Run(

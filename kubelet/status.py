@@ -140,6 +140,9 @@ def _state(run: Run) -> Json:
 def _conditions(pod: Pod, facts: Facts, status: Json) -> Iterator[Json]:
     over = status["phase"] in ("Succeeded", "Failed")
     prepared = facts.has_sandbox and (facts.mounted or bool(facts.runs)) and not over
+    if facts.ending and facts.ending.disrupted:
+        why = {"reason": "TerminationByKubelet", "message": facts.ending.message}
+        yield {"type": "DisruptionTarget", "status": "True"} | why
     yield {"type": "PodReadyToStartContainers", "status": str(prepared)}
     yield _initialized(pod, facts, status)
     containers = _containers_ready(pod, status)

@@ -49,11 +49,13 @@ from .status import pod_status
 log = logging.getLogger(__name__)
 
 REPORT, CLEAN_UP = "report/", "clean-up/"
+EVICTED = "Evicted"
 RETRY = timedelta(seconds=1)
 # Most pods run by then, and one write tells it all. "ContainerCreating" would only slow them down.
 FIRST_REPORT_WITHIN = timedelta(seconds=0.5)
 ABOUT_IMAGES = ("ErrImagePull", "ErrImageNeverPull")
-ABOUT_SOURCES = ("FailedMount", "CreateContainerConfigError")
+ABOUT_SOURCES = ("FailedMount", "CreateContainerConfigError", "ErrImagePull")
+LONGEST_SLEEP_SECONDS = 60  # Timers stand still while a laptop sleeps, and tokens go on ageing.
 
 
 class PodWorker:
@@ -96,13 +98,22 @@ class PodWorker:
         self.end()
 
     def end(self, reason: str = "", message: str = "") -> None:
-        """Stop the pod for good. With a reason, such as a refusal or an eviction, it has failed."""
+        """Stop the pod for good. With a reason, such as a refusal, it has failed."""
         stop_by = times.now() + timedelta(seconds=grace_seconds(self.pod))
         self._ending = self._ending or Ending(stop_by, reason, message)
         if reason:
             self._context.events.warning(
                 self.pod, reason, message.removeprefix("Pod was rejected: ")
             )
+        self.wake()
+
+    def evict(self, why: str, disrupted: bool) -> None:
+        """With no grace period. A pod that is ending anyway is only hurried."""
+        if self._ending:
+            self._ending = replace(self._ending, stop_by=min(self._ending.stop_by, times.now()))
+        else:
+            self._ending = Ending(times.now(), EVICTED, why, disrupted)
+            self._context.events.warning(self.pod, EVICTED, why)
         self.wake()
 
     def runtime_changed(self) -> None:
@@ -123,7 +134,7 @@ class PodWorker:
                         break
                     with suppress(TimeoutError):
                         seconds = (wake_at - times.now()).total_seconds() if wake_at else None
-                        async with asyncio.timeout(seconds):
+                        async with asyncio.timeout(seconds and min(seconds, LONGEST_SLEEP_SECONDS)):
                             await self._woken.wait()
         finally:
             self._context.sources.release(self._source_changed)
@@ -239,12 +250,14 @@ class PodWorker:
             self._jobs.ensure(REPORT, self._reporter.send)
 
     def _clean_up(self, pod: Pod, reported: bool) -> None:
-        """A finished pod keeps its logs until it is deleted."""
+        """A finished pod keeps its logs until it is deleted, unless their room was wanted."""
         runtime = self._context.runtime
         self._context.sources.release(self._source_changed)
 
+        evicted = self.status.get("reason") == EVICTED
+
         async def release() -> None:
-            await runtime.release_pod(self._uid)
+            await (runtime.remove_pod if evicted else runtime.release_pod)(self._uid)
             self._released = True
 
         async def remove() -> None:
@@ -256,5 +269,5 @@ class PodWorker:
         if self._gone or is_deleting(pod):
             if reported and not self._removed:
                 self._jobs.ensure(CLEAN_UP, remove)
-        elif not self._released:
+        elif not self._released and (reported or not evicted):
             self._jobs.ensure(CLEAN_UP, release)

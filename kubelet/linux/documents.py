@@ -14,6 +14,7 @@ from ..runtime import ContainerSpec, Exit, Mount, Run, SandboxSpec
 
 SCHEME = "docker://"
 POD_UID = "io.kubernetes.pod.uid"
+POD_NAME, POD_NAMESPACE = "io.kubernetes.pod.name", "io.kubernetes.pod.namespace"
 CONTAINER_NAME = "io.kubernetes.container.name"
 SANDBOX_NAME = "POD"  # No container can have it: their names are in lower case.
 ATTEMPT, CRASHES, SANDBOX_ID, IMAGE, ADDRESS, MESSAGE_FROM_LOGS = (
@@ -148,8 +149,8 @@ def _join(run: str) -> str:
 def _labels(pod: SandboxSpec, container: str) -> dict[str, str]:
     return {
         POD_UID: pod.uid,
-        "io.kubernetes.pod.name": pod.pod,
-        "io.kubernetes.pod.namespace": pod.namespace,
+        POD_NAME: pod.pod,
+        POD_NAMESPACE: pod.namespace,
         CONTAINER_NAME: container,
     }
 

@@ -45,6 +45,13 @@ def describe(docker_info: Object, state: Path) -> Machine:
     )
 
 
+def ensure_machine_id(machine_id: str) -> None:
+    """Log collectors mount this file, and an image has none of its own."""
+    path = Path("/etc/machine-id")
+    if not path.exists() or not path.read_text().strip():
+        path.write_text(f"{machine_id}\n")
+
+
 def boot_id() -> str:
     """New when the node's container has restarted, and the same when only the kubelet has.
 

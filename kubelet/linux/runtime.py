@@ -21,7 +21,6 @@ from wherry.failure import Failure
 from ..runtime import (
     Check,
     ContainerSpec,
-    Image,
     Listener,
     LogQuery,
     Machine,
@@ -37,13 +36,16 @@ from .checks import run_check
 from .documents import CONTAINER_NAME, POD_UID, SANDBOX_NAME, SCHEME, bare, docker_name
 from .engine import DEADLINE_SECONDS, Clash, Gone, in_thread, stream
 from .frames import LogDecoder
+from .images import SANDBOX_IMAGE, DockerImages
+from .log_files import LogFiles
+from .meter import NodeMeter
 from .network import PodNetwork
-from .storage import PodFolders
+from .storage import PodFolders, show_at
 
 log = logging.getLogger(__name__)
 
 PAUSE_PROGRAM = Path("/usr/bin/catatonit")  # Static. With -P it only reaps orphaned processes.
-SANDBOX_IMAGE = "wherry/sandbox:1"
+LOG_STORE, SHOWN_LOGS = Path("/var/lib/docker/pod-logs"), Path("/var/log")
 WIRED = "sandbox"  # A note that names the sandbox whose network is complete.
 MOST_DESCRIPTORS = 2**20
 MOST_MESSAGE_BYTES, MOST_LOG_MESSAGE_BYTES, MOST_LOG_MESSAGE_LINES = 4096, 2048, 80
@@ -54,6 +56,10 @@ class DockerRuntime:
 
     def __init__(self, state: Path, cluster_ranges: Sequence[str]) -> None:
         self.storage = PodFolders(state)
+        self.images = DockerImages(state)
+        self._log_files = LogFiles(LOG_STORE, SHOWN_LOGS)
+        sized_containers = partial(self._containers, sized=True)
+        self.meter = NodeMeter(state, self.storage, self._log_files, sized_containers)
         self._state = state
         self._network = PodNetwork(self.storage, cluster_ranges)
         self._least_oom_score = host.least_oom_score()
@@ -67,12 +73,16 @@ class DockerRuntime:
             raise Failure(
                 f"{error}. A node needs iproute2 and the capability NET_ADMIN."
             ) from error
+        self._log_files.make_folders()
+        show_at(self._log_files.pods, self._log_files.store)
         attempts = 0
         while True:
             try:
-                self._api = await engine.connect()
+                self._api = self.images.api = await engine.connect()
                 await self._ensure_sandbox_image()
-                return host.describe(await in_thread(self._api.info), self._state)
+                machine = host.describe(await in_thread(self._api.info), self._state)
+                host.ensure_machine_id(machine.info["machineID"])
+                return machine
             except RuntimeFailure as error:  # The daemon starts at the same time as we do.
                 attempts += 1
                 if attempts % 200 == 0:
@@ -80,7 +90,9 @@ class DockerRuntime:
                 await asyncio.sleep(0.05)
 
     async def watch(self, listener: Listener) -> None:
-        await watch_changes(self._api, self.storage.uids, listener)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._log_files.follow_rotation(), name="log-files")
+            await watch_changes(self._api, self.storage.uids, listener)
 
     async def observe(self, uid: str) -> Observed:
         known, found = self._inspected.get(uid, {}), {}
@@ -116,26 +128,6 @@ class DockerRuntime:
             self._inspected.setdefault(spec.uid, {})[bare(sandbox), "running"] = made
         self.storage.record(spec.uid, WIRED, sandbox)
 
-    async def find_image(self, reference: str) -> Image | None:
-        inspect: Callable[[str], Object] = self._api.inspect_image
-        try:
-            details = await in_thread(lambda: inspect(reference))
-        except Gone:
-            return None
-        return Image(details["Id"], (details["Config"] or {}).get("User", ""), details["Size"])
-
-    async def pull_image(self, reference: str) -> None:
-        """It may take any time, as long as it makes progress."""
-        pulling = stream(lambda: self._api.pull(reference, stream=True, decode=True))
-        try:
-            async with aclosing(pulling), asyncio.timeout(DEADLINE_SECONDS) as limit:
-                async for batch in pulling:
-                    limit.reschedule(asyncio.get_running_loop().time() + DEADLINE_SECONDS)
-                    if problem := next((each["error"] for each in batch if "error" in each), None):
-                        raise RuntimeFailure(problem)
-        except TimeoutError:
-            raise RuntimeFailure(f"no progress in {DEADLINE_SECONDS} s") from None
-
     async def create(self, spec: ContainerSpec) -> str:
         message_file = self.storage.new_message_file(spec.pod.uid, spec.name, spec.attempt)
         descriptors = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], MOST_DESCRIPTORS)
@@ -155,6 +147,7 @@ class DockerRuntime:
     async def remove(self, run: str) -> None:
         with suppress(Gone):
             await in_thread(lambda: self._api.remove_container(bare(run), v=True, force=True))
+        self._log_files.withdraw(bare(run))
 
     async def check(self, check: Check, timeout_seconds: float) -> str | None:
         return await run_check(self._api, check, timeout_seconds)
@@ -186,12 +179,14 @@ class DockerRuntime:
     async def remove_pod(self, uid: str) -> None:
         await asyncio.gather(*(self.remove(each["Id"]) for each in await self._containers(uid)))
         await self._network.release(uid)
+        await in_thread(lambda: self._log_files.withdraw_pod(uid))
         await in_thread(lambda: self.storage.remove(uid))
         self._inspected.pop(uid, None)
 
-    async def _containers(self, uid: str) -> Sequence[Object]:
+    async def _containers(self, uid: str, sized: bool = False) -> Sequence[Object]:
         chosen = {"label": f"{POD_UID}={uid}"}
-        return list(await in_thread(lambda: self._api.containers(all=True, filters=chosen)))
+        listing = partial(self._api.containers, all=True, size=sized, filters=chosen)
+        return list(await in_thread(listing))
 
     async def _create(self, config: Json, name: str) -> str:
         post: Callable[[Json, str], Object] = self._api.create_container_from_config
@@ -211,6 +206,7 @@ class DockerRuntime:
         if labels[CONTAINER_NAME] == SANDBOX_NAME:
             running, address = details["State"]["Running"], labels.get(documents.ADDRESS, "")
             return Sandbox(SCHEME + container, running, address, documents.started_at(details))
+        self._log_files.publish(details)
         run = documents.run_from(details)
         if not run or not run.exit or run.exit.message:
             return run
@@ -243,7 +239,7 @@ class DockerRuntime:
 
     async def _ensure_sandbox_image(self) -> None:
         """Made here from one program, so that no registry is needed."""
-        if await self.find_image(SANDBOX_IMAGE):
+        if await self.images.find(SANDBOX_IMAGE):
             return
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:

@@ -59,6 +59,10 @@ class PodFolders:
             path.chmod(0o777 if group is None else 0o777 | stat.S_ISGID)
         return str(path)
 
+    def volumes_on_disk(self, uid: str) -> list[Path]:
+        folder = self._path(uid, "volumes")
+        return [each for each in folder.glob("*") if not os.path.ismount(each)]
+
     def project(self, uid: str, volume: str, group: int | None, files: Mapping[str, File]) -> str:
         path = self.folder(uid, volume, group, memory_bytes=0)
         write_atomically(Path(path), files, group)
@@ -171,6 +175,12 @@ def open_inside(volume: Path, inside: str) -> int:
         os.close(at)
         raise
     return at
+
+
+def show_at(target: Path, folder: Path) -> None:
+    """Mount the folder there too, unless it is."""
+    if not target.samefile(folder):
+        _mount(str(folder), target, "", MS_BIND, "")
 
 
 def _discard(path: Path) -> None:
