@@ -26,6 +26,7 @@ from wherry.api.objects import (
 )
 from wherry.api.selectors import Selector
 from wherry.client.asynchronous import Client
+from wherry.client.cache import Cache, T
 from wherry.client.controller import its_controller
 from wherry.client.informer import Informer
 
@@ -55,6 +56,19 @@ def plan(owner: Object, selector: Selector, candidates: Iterable[Object]) -> Cla
 
 def label_selector(owner: Object) -> Selector:
     return Selector.of(dig(owner, "spec.selector"))
+
+
+def adoptable(cache: Cache[T], owner: Object) -> list[T]:
+    """The orphans that its selector may match. By one label, so that the rest cost no look."""
+    namespace = namespace_of(owner)
+    for key, value in dig(owner, "spec.selector.matchLabels", {}).items():
+        return cache.index(_labels_of_orphan)[namespace, key, value]
+    return cache.orphans(namespace)
+
+
+def _labels_of_orphan(thing: Object) -> list[tuple[str, str, str]]:
+    labels = () if controller_of(thing) else labels_of(thing).items()
+    return [(namespace_of(thing), key, value) for key, value in labels]
 
 
 @dataclass(frozen=True)

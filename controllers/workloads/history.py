@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic
 
-from wherry.api.errors import AlreadyExists, NotFound
+from wherry.api.errors import AlreadyExists, ApiError, NotFound
 from wherry.api.kinds import CONTROLLER_REVISIONS
 from wherry.api.objects import (
     NAME_ALPHABET,
@@ -37,6 +37,7 @@ from wherry.rules.rollouts import essence
 from ..context import Context
 from ..edits import amend, unless_namespace_is_ending, write_status
 from ..ownership import Owner, Ownership
+from ..pod_control import Trouble, with_trouble
 
 HASH_LENGTH = 10
 LONGEST_PREFIX = 63 - HASH_LENGTH - 1  # A StatefulSet's pods carry the whole name in a label.
@@ -88,6 +89,7 @@ def beyond_limit(
 class History(Generic[Owner]):
     def __init__(self, context: Context, owners: Informer[Owner], hash_label: str) -> None:
         self._client, self._kind, self._hash_label = context.client, owners.kind, hash_label
+        self._now = context.now
         self._revisions = context.informers.of(CONTROLLER_REVISIONS)
         self._ownership = Ownership(context.client, owners, CONTROLLER_REVISIONS)
 
@@ -129,7 +131,14 @@ class History(Generic[Owner]):
         except AlreadyExists:
             if self._revisions.get(key_of(revision)) is None:
                 raise  # It may be ours, or one to adopt: the cache will tell.
-            salted = {"collisionCount": dig(workload, "status.collisionCount", 0) + 1}
-            status = {**workload.get("status", {}), **salted}
-            await write_status(self._client, self._kind, workload, status)
+            await self._note(workload, collisionCount=dig(workload, "status.collisionCount", 0) + 1)
+        except ApiError as error:
+            trouble = Trouble("FailedCreate", f"Error creating a revision: {error}")
+            await self._note(workload, conditions=with_trouble(workload, trouble, self._now()))
+            raise
         return None
+
+    async def _note(self, workload: Owner, **fields: object) -> None:
+        await write_status(
+            self._client, self._kind, workload, {**workload.get("status", {}), **fields}
+        )

@@ -14,7 +14,7 @@ from wherry.rules.taints import taints_of
 
 from ...context import Context, Loop
 from ...edits import write_status
-from ...ownership import Ownership
+from ...ownership import Ownership, adoptable
 from ...pod_control import PodControl, Trouble
 from ..history import HASH_LENGTH, History
 from ..refusals import reporting
@@ -59,7 +59,7 @@ class DaemonSets:
         if (ds := self._sets.get(key)) is None:
             self._setbacks.forget(key)
             return None
-        candidates = self._pods.owned_by(ds) + self._pods.orphans(key.namespace)
+        candidates = self._pods.owned_by(ds) + adoptable(self._pods, ds)
         if not await self._ownership.settle(ds, candidates):
             return None
         if (latest := await self._history.latest(ds)) is None:

@@ -11,7 +11,7 @@ from wherry.rules.jobs import ending, is_managed_here
 
 from ...context import Context, Loop
 from ...edits import write_status
-from ...ownership import Ownership
+from ...ownership import Ownership, adoptable
 from ...pod_control import LARGEST_BATCH, PodControl, Trouble, in_batches, with_trouble
 from ..refusals import reporting
 from .plan import Plan, plan
@@ -42,7 +42,7 @@ class Jobs:
         if job is None or not is_managed_here(job) or ending(job) or is_deleting(job):
             return None
         pods = self._pods_of(job)
-        if not await self.ownership.settle(job, [*pods.open, *self.pods.orphans(key.namespace)]):
+        if not await self.ownership.settle(job, [*pods.open, *adoptable(self.pods, job)]):
             return None
         todo = plan(job, pods, self._now())
         stored = await write_status(self._client, JOBS, job, todo.status)

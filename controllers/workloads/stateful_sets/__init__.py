@@ -13,7 +13,7 @@ from wherry.rules.pods import is_finished
 
 from ...context import Context, Loop
 from ...edits import amend, unless_namespace_is_ending, write_status
-from ...ownership import Ownership
+from ...ownership import Ownership, adoptable
 from ...pod_control import PodControl, Trouble, Wording, in_batches
 from ..history import History
 from ..refusals import reporting
@@ -64,7 +64,7 @@ class StatefulSets:
         if (sts := self.sets.get(key)) is None:
             self._setbacks.forget(key)
             return None
-        orphans = [p for p in self.pods.orphans(key.namespace) if ordinal_of(sts, p) is not None]
+        orphans = [p for p in adoptable(self.pods, sts) if ordinal_of(sts, p) is not None]
         if not await self._ownership.settle(sts, self.pods.owned_by(sts) + orphans):
             return None
         if (update := await self.history.latest(sts)) is None:

@@ -49,9 +49,8 @@ class Claims:
 
     def to_reown(self, pods: Mapping[int, Pod]) -> list[Reowning]:
         wanted: dict[str, Reowning] = {}
-        for claim in self.owned:
-            if name_of(claim) in self._names_like(claim):
-                wanted[name_of(claim)] = claim, self._owners(claim, None, False)
+        for claim in filter(self._is_from_a_template, self.owned):
+            wanted[name_of(claim)] = claim, self._owners(claim, None, False)
         for ordinal, pod in pods.items():
             for _, each in self._of(ordinal):
                 if each:
@@ -63,10 +62,9 @@ class Claims:
             if refs != _references(c) and not is_deleting(c)
         ]
 
-    def _names_like(self, claim: Object) -> list[str]:
+    def _is_from_a_template(self, claim: Object) -> bool:
         ordinal = name_of(claim).rpartition("-")[2]
-        numbers = [int(ordinal)] if ordinal.isdigit() else []
-        return [claim_name(self.sts, t, n) for t in claim_templates(self.sts) for n in numbers]
+        return ordinal.isdigit() and any(each is claim for _, each in self._of(int(ordinal)))
 
     def _owners(self, claim: Object, pod: Pod | None, surplus: bool) -> list[Object]:
         ours = {uid_of(self.sts), uid_of(pod) if pod else None}
