@@ -84,9 +84,8 @@ def objection(store: "Store", user: User, target: Target) -> str:
             return "can only read resources of this type"
         if _is_used_on(store, node, resource, target.key):
             return ""
-        return (
-            "" if resource == SECRETS.resource and _is_served_tls(store, target.key) else unrelated
-        )
+        is_secret = resource == SECRETS.resource
+        return "" if is_secret and _is_served_tls(store, target.key) else unrelated
     return ""
 
 

@@ -155,6 +155,15 @@ async def test_a_request_and_its_reply_pass_unchanged(world):
     assert seen[1] == body
 
 
+async def test_an_absolute_target_names_the_host(world):
+    async def tells_its_target(reader, writer):
+        writer.write(b"HTTP/1.0 200 OK\r\n\r\n<" + (await head(reader)).split()[1] + b">")
+
+    await world.raw_pod(tells_its_target)
+    reader, _ = await world.connect(b"GET http://a.test?x HTTP/1.0\r\nHost: lost.test\r\n\r\n")
+    assert (await reader.read()).endswith(b"</?x>")
+
+
 async def test_bodies_stream_both_ways_at_once(world):
     async def echo(request):
         response = web.StreamResponse()
@@ -262,6 +271,7 @@ async def test_malformed_requests_reach_no_pod_and_do_no_harm(world):
         b"\x16\x03\x01 nonsense\r\n",
         b"GET /a/../b" + host,
         b"GET /a/%2e%2e%2Fb" + host,
+        b"GET /.\xff./b" + host,
         b"OPTIONS *" + host,
         b"CONNECT a.test:80" + host,
         b"GET /" + b"x" * 40_000 + host,
