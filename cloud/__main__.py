@@ -4,6 +4,7 @@ import argparse
 import asyncio
 from ipaddress import IPv4Interface
 from pathlib import Path
+from typing import Protocol
 
 from wherry.client.asynchronous import Client
 from wherry.client.config import load_config
@@ -20,6 +21,10 @@ from .lender import Lender
 from .live_nodes import LiveNodes
 from .load_balancers import LoadBalancers
 from .machines import Machines
+
+
+class Part(Protocol):
+    async def run(self) -> None: ...
 
 
 def main() -> None:
@@ -44,13 +49,16 @@ async def serve(options: argparse.Namespace) -> None:
         engine = DockerEngine(cluster)
         machines, nodes = Machines(engine), LiveNodes(informers, options.address)
         containers = BalancerContainers(engine, cluster)
-        parts = (
-            *(informers, events, machines),
-            *([] if options.no_fencing else [Fencer(client, informers, events, machines, cluster)]),
+        parts: list[Part] = [
+            informers,
+            events,
+            machines,
             LoadBalancers(client, informers, events, nodes, machines, containers),
             published.forward_to(nodes, options.forward),
             Lender(client, engine, credentials, str(options.address.ip), LENDER_PORT),
-        )
+        ]
+        if not options.no_fencing:
+            parts.append(Fencer(client, informers, events, machines, cluster))
         async with asyncio.TaskGroup() as tasks:
             for part in parts:
                 tasks.create_task(part.run(), name=type(part).__name__)

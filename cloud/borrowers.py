@@ -15,8 +15,7 @@ from wherry.api.objects import Object, dig
 from wherry.api.selectors import field_term
 from wherry.api.types import Pod
 from wherry.client.asynchronous import Client
-
-from .references import qualified
+from wherry.rules.images import qualified
 
 NODE_PREFIX, NODES_GROUP = "system:node:", "system:nodes"
 REMEMBER_SECONDS = 30

@@ -97,7 +97,7 @@ class DockerEngine:
     async def image_id(self, reference: str) -> str | None:
         def ask(api: docker.APIClient) -> Any:
             with suppress(NotFound):
-                return api.inspect_image(reference)
+                return api.inspect_image(reference)  # type: ignore[no-untyped-call]
             return {}
 
         found = await self.call(ask)  # Docker also answers to the start of an id.

@@ -19,10 +19,10 @@ from wherry.api.errors import ApiError, BadRequest, NotFound, Unavailable
 from wherry.api.objects import encode
 from wherry.client.asynchronous import Client
 from wherry.failure import Failure
+from wherry.rules.images import qualified
 
 from .borrowers import Borrowers
 from .engine import EngineError
-from .references import qualified
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""An image's reference in the one form that the host's Docker lists it by. Pure."""
+"""An image's reference in the one form that Docker lists it by."""
 
 import re
 
