@@ -121,6 +121,7 @@ def event(
         "responseStatus": outcome,
         "requestReceivedTimestamp": format_micro_time(received),
         "stageTimestamp": format_micro_time(ended),
+        "annotations": {name: _cut(text) for name, text in call.audit_notes.items()},
     }
     return {name: value for name, value in fields.items() if value or name == "user"}
 

@@ -49,4 +49,5 @@ class Call:
     body: bytes = b""
     dry_run: bool = False
     warnings: list[str] = field(default_factory=list)  # Sent back as `Warning` headers.
+    audit_notes: dict[str, str] = field(default_factory=dict)  # Its audit line's annotations.
     revision: int = 0  # Of the last write that this call made.

@@ -23,7 +23,7 @@ from .schema.bodies import APPLY, decode_body, media_type
 from .schema.conform import conform
 from .schema.model import builtin_schema
 from .schema.ownership import Writer
-from .schema.patches import patched
+from .schema.patches import patch_type, patched
 from .target import is_true
 
 
@@ -51,9 +51,10 @@ def replacement(call: Call, kind: Kind[Object], may_create: bool) -> Edit:
 
 
 def patch(call: Call, kind: Kind[Object]) -> Edit:
+    schema, style = builtin_schema(kind.api_version, kind.name), patch_type(content_type(call))
+
     def propose(old: Json | None) -> Json:
         duplicates: list[str] = []
-        schema, style = builtin_schema(kind.api_version, kind.name), content_type(call)
         value = patched(schema, old or {}, call.body, style, _wanted(call, duplicates))
         try:
             return _conformed(call, kind, value, duplicates)

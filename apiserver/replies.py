@@ -18,7 +18,7 @@ from .schema.bodies import JSON
 log = logging.getLogger(__name__)
 
 Headers = Sequence[tuple[bytes, bytes]]
-MOST_WARNING_CHARACTERS, MOST_WARNINGS = 512, 50  # Clients refuse replies with huge heads.
+MOST_WARNING_CHARACTERS, MOST_WARNINGS = 2048, 50  # Clients refuse replies with huge heads.
 
 
 @dataclass(slots=True)

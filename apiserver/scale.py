@@ -11,9 +11,17 @@ from .edits import Edit
 from .field_errors import invalid, refusal
 from .metadata import place
 from .parts import IDENTITY, put
-from .resource import Resource, Scale
+from .resource import NAME, Column, Resource, Scale
 
 SCALE = Kind[Object]("autoscaling/v1", "Scale", "scale")
+SCALE_VIEW = Resource(
+    SCALE,
+    columns=[
+        NAME,
+        Column("Desired", lambda scale, _: dig(scale, "spec.replicas", 0), "integer"),
+        Column("Available", lambda scale, _: dig(scale, "status.replicas"), "integer"),
+    ],
+)
 
 
 def view(scale: Scale[Any], thing: Object) -> Json:

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.types import ASGIApp
 
-from wherry.api.errors import MethodNotAllowed, NotFound
+from wherry.api.errors import BadRequest, MethodNotAllowed, NotFound
 from wherry.api.kinds import Kind
 from wherry.api.objects import Json, Object, decode, encode
 
@@ -53,7 +53,9 @@ async def serve(call: Call) -> ASGIApp:
             edit = edits.replacement(call, resource.kind, may_create=True)
             return presenter.one((await writes.create(call, resource, edit)).data, 201)
         case _, Scale() as declared:
-            return presenter.plain(encode(await _scale(call, resource, declared)))
+            return Presenter(call, scale.SCALE_VIEW).one(
+                encode(await _scale(call, resource, declared))
+            )
         case "get", _:
             return presenter.one((await reads.get(call, resource)).data)
         case _:
@@ -135,6 +137,8 @@ async def _delete(call: Call, resource: Resource[Any], presenter: Presenter) -> 
     if call.body:  # A dry run that is asked for in either place must stay one.
         sent = decode_body(call.body, edits.content_type(call), None)
         given |= conform(builtin_schema("v1", "DeleteOptions"), sent, [])
+        if given.get("kind", "DeleteOptions") != "DeleteOptions":
+            raise BadRequest(f"the body of a DELETE is DeleteOptions, not {given['kind']:.100}")
     wanted = options.delete_options(given)
     call.dry_run = wanted.dry_run
     if call.target.verb == "deletecollection":

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from wherry.api import times
-from wherry.api.errors import AlreadyExists, BadRequest, already_exists, not_found
+from wherry.api.errors import AlreadyExists, BadRequest, already_exists, conflict, not_found
 from wherry.api.objects import Json, Key, annotations_of, decode
 
 from . import metadata
@@ -59,9 +59,11 @@ async def update(
         new = edit.propose(old)
         metadata.place(kind, new, key)
         uid, version = (new["metadata"].get(each) for each in ("uid", "resourceVersion"))
+        version = None if version == "0" else version
         if not (entry and old):
             if uid:  # It was meant for an object that has since been deleted.
-                raise not_found(kind, key.name)
+                why = f"the provided object specified uid {uid}, and no existing object was found"
+                raise conflict(kind, key.name, f"uid mismatch: {why}")
             await call.server.gate.authorize(call.user, _as_create(call.target))
             return await _decide(
                 call, resource, key, confined(resource, None, new, None), None, edit

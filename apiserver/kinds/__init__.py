@@ -10,6 +10,7 @@ from .lease import LEASE
 from .namespace import NAMESPACE
 from .node import NODE
 from .pod import POD
+from .pod_binding import BINDING_RESOURCE
 from .replica_set import REPLICA_SET
 from .secret import SECRET
 from .service import SERVICE
@@ -22,6 +23,7 @@ RESOURCES: list[Resource[Any]] = [
     EVENT,
     NODE,
     POD,
+    BINDING_RESOURCE,
     SECRET,
     SERVICE_ACCOUNT,
     SERVICE,

@@ -1,6 +1,7 @@
 """`pods/binding`: how a scheduler gives a pod its node. That happens once, and is never undone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
@@ -11,7 +12,7 @@ from wherry.api.times import now
 
 from ..call import Call
 from ..field_errors import MOST_ERRORS, FieldError, not_supported, refusal, required
-from ..resource import Command
+from ..resource import Command, Resource
 from .checks import is_dns_subdomain
 from .metadata import check_annotations
 
@@ -61,4 +62,15 @@ def _obstacle(pod: Object) -> str:
     return "has non-empty .spec.schedulingGates" if "schedulingGates" in pod["spec"] else ""
 
 
+async def run_for_named_pod(call: Call, binding: Json) -> Object:
+    if not (name := binding["metadata"].get("name")):
+        raise refusal(BINDINGS, "", [required("metadata.name")])
+    call.target = replace(call.target, plural=PODS.plural, name=name, subresource=BINDING.name)
+    return await run(call, binding)
+
+
 BINDING = Command("binding", BINDINGS, run)
+# The older way to the same end, which schedulers written with the Python client take.
+BINDING_RESOURCE = Resource(
+    Kind[Object]("v1", "Binding", "bindings"), verbs=["create"], answer=run_for_named_pod
+)

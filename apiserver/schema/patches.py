@@ -25,9 +25,7 @@ def patched(
     schema: Schema, old: Json, data: bytes, content_type: str, duplicates: list[str] | None
 ) -> Any:
     """The result may be anything, even no object, until it has been through `conform`."""
-    media = media_type(content_type)
-    if media not in (JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH):
-        raise unsupported(JSON_PATCH, MERGE_PATCH, APPLY, STRATEGIC_PATCH)
+    media = patch_type(content_type)
     patch = decode_json(data, duplicates)
     if media == JSON_PATCH:
         return _json_patch(clone(old), patch)
@@ -36,6 +34,12 @@ def patched(
     if media == MERGE_PATCH:
         return _merge(clone(old), patch)
     return strategic_merge(schema, clone(old), patch)
+
+
+def patch_type(content_type: str) -> str:
+    if (media := media_type(content_type)) not in (JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH):
+        raise unsupported(JSON_PATCH, MERGE_PATCH, APPLY, STRATEGIC_PATCH)
+    return media
 
 
 def _merge(target: Any, patch: Json) -> Json:

@@ -136,6 +136,21 @@ def test_a_bound_pod_stays_until_its_grace_is_cut_to_nothing(wire):
     assert names(wire.ok("GET", PODS)) == []
 
 
+def test_a_pod_can_be_bound_through_the_older_resource(wire):
+    wire.ok("POST", PODS, {"metadata": {"name": "a"}, "spec": POD_SPEC})
+    binding = {"metadata": {"name": "a"}, "target": {"name": "n"}}
+    wire.ok("POST", f"{CORE}/bindings", binding)
+    assert wire.ok("GET", f"{PODS}/a")["spec"]["nodeName"] == "n"
+    assert refusal(wire.post(f"{CORE}/bindings", json=binding)) == (409, "Conflict")
+
+
+def test_a_write_meant_for_a_deleted_object_does_not_make_a_new_one(wire):
+    made = wire.ok("POST", LEASES, {"metadata": {"name": "a"}})
+    wire.ok("DELETE", f"{LEASES}/a")
+    assert refusal(wire.put(f"{LEASES}/a", json=made)) == (409, "Conflict")
+    assert wire.put(f"{LEASES}/a", json={"metadata": {"name": "a"}}).status_code == 201
+
+
 def test_deleting_a_collection_takes_what_the_selectors_match(wire):
     for name in "abcd":
         wire.ok("POST", MAPS, config_map(name, labels={"keep": "yes"} if name == "b" else {}))

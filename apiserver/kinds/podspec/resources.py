@@ -33,7 +33,7 @@ _STANDARD = _OF_CONTAINERS | _COUNTED | _OF_QUOTAS | {"storage", "requests.stora
 
 
 def check_container_resources(resources: Object, at: str) -> Faults:
-    return _requirements(resources, _is_for_containers, at)
+    return _requirements(resources, is_for_containers, at)
 
 
 def check_overhead(overhead: Mapping[str, str], at: str) -> Faults:
@@ -109,7 +109,7 @@ def _requirements(
                     )
     for name, request in requests.items():
         limit = limits.get(name)
-        if unusual and not _can_overcommit(name):
+        if unusual and not can_overcommit(name):
             if limit is None:
                 yield required(f"{at}.limits", "Limit must be set for non overcommitable resources")
             elif parse_quantity(limit) != parse_quantity(request):
@@ -130,7 +130,7 @@ def _exceeds(amount: str, other: str) -> bool:
     return parse_quantity(amount) > parse_quantity(other)
 
 
-def _is_resource_name(name: str, at: str) -> Faults:
+def is_resource_name(name: str, at: str) -> Faults:
     if faults := is_qualified_name(name, at):
         return faults
     if "/" in name or name in _STANDARD or name.startswith(("hugepages-", "requests.hugepages-")):
@@ -138,8 +138,8 @@ def _is_resource_name(name: str, at: str) -> Faults:
     return [invalid(at, name, "must be a standard resource type or fully qualified")]
 
 
-def _is_for_containers(name: str, at: str) -> Iterator[FieldError]:
-    yield from _is_resource_name(name, at)
+def is_for_containers(name: str, at: str) -> Iterator[FieldError]:
+    yield from is_resource_name(name, at)
     if "/" not in name:
         if name not in _OF_CONTAINERS and not name.startswith("hugepages-"):
             yield invalid(at, name, "must be a standard resource for containers")
@@ -148,7 +148,7 @@ def _is_for_containers(name: str, at: str) -> Iterator[FieldError]:
 
 
 def _is_for_pods(name: str, at: str) -> Faults:
-    if (faults := _is_resource_name(name, at)) or is_pod_level(name):
+    if (faults := is_resource_name(name, at)) or is_pod_level(name):
         return faults
     return [not_supported(at, name, ["cpu", "hugepages-", "memory"])]
 
@@ -164,7 +164,7 @@ def _is_extended(name: str) -> bool:
     return not qualified_name(f"requests.{name}")
 
 
-def _can_overcommit(name: str) -> bool:
+def can_overcommit(name: str) -> bool:
     return _is_native(name) and not name.startswith("hugepages-")
 
 

@@ -11,7 +11,7 @@ from ...field_errors import FieldError, duplicate, invalid, not_allowed, require
 from ...resource import NAME, Column, Resource
 from ..checks import is_qualified_name
 from ..podspec.defaults import round_up
-from ..podspec.resources import _can_overcommit, _is_for_containers, _is_resource_name
+from ..podspec.resources import can_overcommit, is_for_containers, is_resource_name
 
 RATIO = "maxLimitRequestRatio"
 _SIDES = ("max", "min", "default", "defaultRequest", RATIO)
@@ -53,7 +53,7 @@ def validate(limit_range: LimitRange, old: LimitRange | None) -> Iterator[FieldE
 
 def _check_item(item: Object, at: str) -> Iterator[FieldError]:
     subject, names = item["type"], set()
-    check_name = _is_for_containers if subject in ("Pod", "Container") else _is_resource_name
+    check_name = is_for_containers if subject in ("Pod", "Container") else is_resource_name
     for side in _SIDES:
         if subject == "Pod" and side.startswith("default") and item.get(side):
             yield not_allowed(f"{at}.{side}", "may not be specified when `type` is 'Pod'")
@@ -90,7 +90,7 @@ def _contradictions(name: str, given: Object) -> Iterator[tuple[str, str, str]]:
     if (
         request
         and limit
-        and not _can_overcommit(name)
+        and not can_overcommit(name)
         and value["defaultRequest"] != value["default"]
     ):
         why = f"default value {limit} must equal to defaultRequest value {request} in {name}"

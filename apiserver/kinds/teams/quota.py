@@ -11,7 +11,7 @@ from ...field_errors import FieldError, invalid, required
 from ...resource import AGE, NAME, Column, Part, Resource
 from ..checks import Faults, fields
 from ..podspec.defaults import round_up
-from ..podspec.resources import _is_resource_name, check_amount
+from ..podspec.resources import check_amount, is_resource_name
 
 _OF_PODS = (
     "pods",
@@ -59,7 +59,7 @@ def validate(quota: ResourceQuota, old: ResourceQuota | None) -> Iterator[FieldE
 
 def _check_amounts(amounts: Mapping[str, str], at: str) -> Iterator[FieldError]:
     for name, amount in amounts.items():
-        faults = list(_is_resource_name(name, here := f"{at}[{name}]"))
+        faults = list(is_resource_name(name, here := f"{at}[{name}]"))
         yield from faults
         if "/" not in name and (faults or name == "storage"):
             yield invalid(here, name, "must be a standard resource for quota")

@@ -4,7 +4,6 @@ Only pods are refused. A workload is warned of, since its pods are what will be 
 """
 
 import asyncio
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -18,8 +17,6 @@ from ....field_errors import refusal
 from ....store.entries import Query
 from ...podspec.defaults import containers_in
 from .policy import PREFIX, Standard, check_labels, standard
-
-log = logging.getLogger(__name__)
 
 MOST_PODS_CHECKED = 3000
 
@@ -72,8 +69,7 @@ def _advise(change: Change, labels: Mapping[str, str], pod: Object) -> None:
     if verdict := _verdict(standard(labels, "warn"), pod):
         change.call.warnings.append(f"would violate {verdict}")
     if verdict := _verdict(standard(labels, "audit"), pod):
-        who, what = change.call.user.name, f"{change.kind.resource} {change.key}"
-        log.warning("audit: %s, written by %r, would violate %r", what, who, verdict)
+        change.call.audit_notes[f"{PREFIX}audit-violations"] = f"would violate {verdict}"
 
 
 async def _warn_of_existing_pods(change: Change, wanted: Standard) -> None:
