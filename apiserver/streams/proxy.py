@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -144,12 +143,14 @@ def pod_port(pod: Pod, address: Address) -> int:
 
 
 def split_path(raw_path: str, target: Target) -> tuple[str, str]:
-    """The URL up to `proxy`, and the rest just as it was sent, escapes and last slash included."""
-    decoded = target.path.removesuffix(target.rest).rstrip("/")
-    prefix = "/".join(raw_path.split("/")[: decoded.count("/") + 1])
-    if unquote(prefix) != decoded:
-        raise BadRequest("the path may have an escaped slash only after `proxy/`")
-    return prefix, raw_path[len(prefix) :]
+    """The URL up to `proxy`, and the rest with its escapes and its last slash.
+
+    Only slashes are unescaped, as in Kubernetes: the official Python client escapes every one.
+    """
+    path = raw_path.replace("%2F", "/").replace("%2f", "/")
+    depth = target.path.removesuffix(target.rest).rstrip("/").count("/")
+    prefix = "/".join(path.split("/")[: depth + 1])
+    return prefix, path[len(prefix) :]
 
 
 def _number(port: str) -> int:
