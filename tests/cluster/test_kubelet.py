@@ -29,7 +29,8 @@ def node(cluster, docker_engine):
 
 def remains(node, pod):
     everything = node.sh(
-        "docker ps -a --no-trunc; cat /proc/mounts; ip link; ls /var/lib/wherry/pods"
+        """docker ps -a --no-trunc; cat /proc/mounts; ip link; ls /var/lib/wherry/pods /var/log/pods
+        ls -l /var/log/containers || true"""
     )
     marks = uid_of(pod), link_name(uid_of(pod))
     return [line for line in everything.splitlines() if any(mark in line for mark in marks)]

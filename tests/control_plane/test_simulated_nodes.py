@@ -15,9 +15,10 @@ from support.kubelet import Pods, container, of
 from wherry.api.errors import BadRequest, Unreachable
 from wherry.api.extensions import NODE_LEASE_NAMESPACE, SIMULATED_LABEL, kubelet_host_name
 from wherry.api.kinds import LEASES, NODES, PODS, SERVICE_ACCOUNTS
-from wherry.api.objects import Key, dig, holds, key_of, labels_of, uid_of
+from wherry.api.objects import Key, condition, dig, holds, key_of, labels_of, uid_of
 from wherry.client import protocol
 from wherry.client.asynchronous import Client
+from wherry.kubelet import pressure
 from wherry.kubelet.context import Settings
 from wherry.kubelet.kubelet import Kubelet
 from wherry.kubelet.runtime import RuntimeFailure
@@ -151,7 +152,13 @@ class Bench:
     def kubelet(self):
         async def run():
             async with self.client, asyncio.TaskGroup() as tasks:
-                settings = Settings(self.key.name, "127.0.0.1", 1, labels={SIMULATED_LABEL: "true"})
+                settings = Settings(
+                    self.key.name,
+                    "127.0.0.1",
+                    1,
+                    labels={SIMULATED_LABEL: "true"},
+                    heartbeat_seconds=1,
+                )
                 await Kubelet(
                     settings, self.client, self.runtime, Sources(self.client, tasks)
                 ).run()
@@ -173,6 +180,9 @@ class Bench:
 
     def node(self):
         return self.pods.client.get(NODES, self.key)
+
+    def lease(self):
+        return self.pods.client.find(LEASES, Key(NODE_LEASE_NAMESPACE, self.key.name))
 
     def taint(self, *keys):
         taints = [{"key": key, "effect": "NoExecute"} for key in keys]
@@ -254,6 +264,8 @@ def test_a_hung_call_and_an_absent_api_server_keep_no_container_from_restarting(
     with bench.kubelet():
         pods.create("hung")
         pod = pods.ready(pods.create("web"))
+        beat = bench.lease()
+        eventually(lambda: bench.lease() != beat)
         bench.client.away = True
         bench.loop.call_soon_threadsafe(bench.runtime.end, of(pod, "containerID"), 1)
         eventually(lambda: bench.runtime.started == ["web", "web"])
@@ -268,3 +280,38 @@ def test_a_new_pod_of_the_same_name_is_a_new_pod(bench):
         new = bench.pods.ready(bench.pods.create("web"))
         assert of(new, "containerID") != of(old, "containerID")
         eventually(lambda: not bench.remains_of(old))
+
+
+class ScriptedMeter:
+    def __init__(self):
+        self.memory = {}
+
+    def memory_of_all(self):
+        return sum(self.memory.values())
+
+    def memory_of(self, run):
+        return self.memory.get(run, 0)
+
+    def free_disk_bytes(self):
+        return 1 << 40
+
+
+def test_under_memory_pressure_one_pod_goes_and_best_effort_ones_are_refused(bench, monkeypatch):
+    pods, meter = bench.pods, ScriptedMeter()
+    bench.runtime.meter = meter
+    monkeypatch.setattr(pressure, "MEMORY_SECONDS", 0.05)
+    monkeypatch.setattr(pressure, "RELIEF_SECONDS", 999)
+    with bench.kubelet():
+        asking = container(resources={"requests": {"memory": "250Gi"}})
+        modest, greedy = map(pods.ready, [pods.create("modest", asking), pods.create("greedy")])
+        meter.memory = {of(modest, "containerID"): 250 << 30, of(greedy, "containerID"): 6 << 30}
+        greedy = pods.finished(greedy)
+        assert greedy["status"]["reason"] == "Evicted"
+        assert "Container main was using 6Gi, request is 0" in greedy["status"]["message"]
+        assert condition(greedy, "DisruptionTarget")["reason"] == "TerminationByKubelet"
+        eventually(lambda: holds(bench.node(), "MemoryPressure") and not bench.remains_of(greedy))
+        refused = pods.finished(pods.create("refused"))
+        assert "had condition: [MemoryPressure]" in refused["status"]["message"]
+        monkeypatch.setattr(pressure, "RELIEF_SECONDS", 0)
+        eventually(lambda: not holds(bench.node(), "MemoryPressure"))
+        assert (pods.get(modest), pods.get(greedy)) == (modest, greedy)

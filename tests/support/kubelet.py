@@ -108,6 +108,7 @@ class RealNode:
 
     def __init__(self, cluster, docker_engine, name):
         self._container = docker_engine.containers.get(f"{cluster.name}-{name}")
+        self.id = self._container.id
 
     def sh(self, script, *arguments):
         code, output = self._container.exec_run(["sh", "-c", script, "sh", *arguments])

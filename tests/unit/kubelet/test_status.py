@@ -6,7 +6,7 @@ from support.kubelet import WELL, a_pod, a_run, at, container, facts_of, of, sid
 from wherry.api.objects import condition, holds
 from wherry.kubelet.context import Settings
 from wherry.kubelet.facts import Health, status_of
-from wherry.kubelet.node import node_status
+from wherry.kubelet.node import Troubles, node_status
 from wherry.kubelet.plan import ending_of, next_actions
 from wherry.kubelet.probes import first_health
 from wherry.kubelet.runtime import Machine
@@ -120,7 +120,7 @@ def test_a_node_is_ready_once_it_has_a_pod_range_and_keeps_extended_resources():
     settings, machine = Settings("n", "ip", 1), Machine({"bootID": "b"}, {"cpu": "2"}, frozenset())
 
     def posted(node, now):
-        return {**node, "status": node_status(node, settings, machine, "", at(now))}
+        return {**node, "status": node_status(node, settings, machine, Troubles(), at(now))}
 
     node = posted({"status": {"capacity": {"cpu": "9", "example.com/gpu": "1"}}}, 0)
     assert not holds(node, "Ready")
