@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, every process starts three times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help up down install test test-quick lint generate bench fuzz
+.PHONY: help up down install test test-quick test-vm lint generate bench fuzz
 .NOTPARALLEL:
 
 help:
@@ -30,6 +30,9 @@ test: lint ## Lint, then run every test that this machine can (with STRICT=1, ev
 test-quick: .venv/has-dev ## Run the tests that start no cluster
 	$(BIN)/pytest tests/unit $(ARGS)
 
+test-vm: .venv/has-run ## Try a cluster on cgroup v2, in an emulated machine. It takes minutes
+	$(BIN)/python tests/vm/run.py
+
 lint: .venv/has-dev ## Check the style, the types and the layers
 	tools/lint.sh
 
@@ -37,6 +40,7 @@ generate: .venv/has-dev ## Write the generated files again
 	$(BIN)/python tools/generate_types.py
 	$(BIN)/python tools/generate_etcd.py
 	$(BIN)/python tools/generate_cluster.py
+	$(BIN)/python tools/generate_compatibility.py
 
 bench: .venv/has-dev ## Measure speed and memory
 	@$(PREPARE) etcd kubectl image

@@ -23,10 +23,10 @@ async def validate(change: Change) -> None:
 def _steps(operation: Operation, kind: Kind[Object], subresource: str) -> Sequence[Sequence[Step]]:
     # Imported late: steps use the kinds' defaults, and kinds with subresources use the write path.
     from ..auth import admission as access
-    from ..kinds import network, storage, teams, workloads
+    from ..kinds import network, storage, teams
     from . import built_in
 
-    subjects = built_in, access, storage, network, workloads, teams  # Quotas must come last.
+    subjects = built_in, access, storage, network, teams  # Quotas must come last.
     mutating = [each for subject in subjects for each in subject.MUTATING]
     validating = [each for subject in subjects for each in subject.VALIDATING]
     return [

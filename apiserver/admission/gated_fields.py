@@ -12,5 +12,4 @@ from .templates import TEMPLATE_PATHS
 async def warn_of_gated_fields(change: Change) -> None:
     if path := TEMPLATE_PATHS.get(change.kind):
         change.call.warnings += gated_in(dig(change.new, path, {}), f"{path}.")
-    else:
-        change.call.warnings += gated_in(change.new)
+    change.call.warnings += gated_in(change.new, kind=change.kind.name)

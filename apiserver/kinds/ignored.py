@@ -1,6 +1,6 @@
 """The fields that Wherry accepts but does not act on. Whoever sets one is warned.
 
-`docs/compatibility.md` shows the same table.
+`make generate` puts these rows, and those of the storage and network kinds, in the docs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -76,6 +76,11 @@ _GATED_ROWS = (
     Ignored("Pod", "spec.containers[].restartPolicyRules", _DROPPED),
     Ignored("Pod", "spec.containers[].lifecycle.stopSignal", _DROPPED),
     Ignored("Pod", "spec.containers[].env[].valueFrom.fileKeyRef", _DROPPED),
+    Ignored(
+        "StatefulSet",
+        "spec.updateStrategy.rollingUpdate.maxUnavailable",
+        f"{_DROPPED}, and pods are updated one at a time",
+    ),
 )
 
 
@@ -88,15 +93,19 @@ def ignored_in(kind: str, thing: Object, prefix: str = "") -> Iterator[str]:
     return _warnings(thing, _TREES.get(kind) or _Step(), prefix)
 
 
-def gated_in(pod: Object, prefix: str = "") -> Iterator[str]:
-    return _warnings(pod, _GATED_TREE, prefix)
+def gated_in(thing: Object, prefix: str = "", kind: str = "Pod") -> Iterator[str]:
+    return _warnings(thing, _GATED_TREES.get(kind) or _Step(), prefix)
+
+
+def not_acted_on(path: str, instead: str) -> str:
+    return f"{path}: Wherry does not act on this field: {instead}"
 
 
 def _warnings(thing: Object, tree: "_Step", prefix: str) -> Iterator[str]:
     found: list[tuple[str, Ignored]] = []
     _search(thing, tree, (), found)
     for path, row in found:
-        yield f"{prefix}{path}: Wherry does not act on this field: {row.instead}"
+        yield not_acted_on(prefix + path, row.instead)
 
 
 @dataclass
@@ -136,4 +145,4 @@ def _trees(rows: Sequence[Ignored]) -> dict[str, _Step]:
 
 
 _TREES = _trees(_ROWS)
-_GATED_TREE = _trees(_GATED_ROWS)["Pod"]
+_GATED_TREES = _trees(_GATED_ROWS)

@@ -9,7 +9,7 @@ from wherry.api.types import Ingress, IngressClass
 from wherry.rules.ingresses import CONTROLLER, class_of, default_class, is_served
 
 from ...admission.step import Change, step
-from ..ignored import Ignored
+from ..ignored import Ignored, not_acted_on
 
 _NO_RESOURCES = "the built-in Ingress controller leads only to Services, so requests get 503"
 _NO_PARAMETERS = "the built-in Ingress controller has no parameters"
@@ -53,9 +53,7 @@ async def warn_of_ignored_wishes(change: Change) -> None:
             f'there is no IngressClass "{name}", so this Ingress may not be served: '
             "leave the class out to use the default one"
         )
-    change.call.warnings += (
-        f"{path}: Wherry does not act on this field: {instead}" for path, instead in ignored
-    )
+    change.call.warnings += (not_acted_on(path, instead) for path, instead in ignored)
 
 
 def ignored_wishes(ingress: Ingress) -> Iterator[tuple[str, str]]:

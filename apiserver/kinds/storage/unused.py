@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wherry.api.objects import Object, dig
 
-from ..ignored import Ignored
+from ..ignored import Ignored, not_acted_on
 from ..podspec.foreign_volumes import FOREIGN_SOURCES
 
 _NO_DRIVER = "there is no driver for this type of volume, so a pod that uses it will not start"
@@ -41,4 +41,4 @@ IGNORED = [
 def unused_in(thing: Object) -> Iterator[str]:
     for row in IGNORED:
         if row.kind == thing["kind"] and dig(thing, row.path) not in (None, *row.harmless):
-            yield f"{row.path}: Wherry does not act on this field: {row.instead}"
+            yield not_acted_on(row.path, row.instead)

@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from ...admission.step import Step
 from ...resource import Resource
 from .controller_revision import CONTROLLER_REVISION
 from .cron_job import CRON_JOB
 from .daemon_set import DAEMON_SET
-from .gated import IGNORED as IGNORED
-from .gated import warn_of_gated_fields
 from .job import JOB
 from .pod_template import POD_TEMPLATE
 from .replication_controller import REPLICATION_CONTROLLER
@@ -23,5 +20,3 @@ RESOURCES: list[Resource[Any]] = [
     CRON_JOB,
     JOB,
 ]
-MUTATING: list[Step] = [warn_of_gated_fields]
-VALIDATING: list[Step] = []

@@ -119,9 +119,10 @@ def test_an_etcd_with_known_watch_bugs_gets_a_warning(version, warned):
     assert bool(version_warning(version)) == warned
 
 
-def test_the_generated_code_is_current(tmp_path):
-    subprocess.run([sys.executable, ROOT / "tools/generate_etcd.py", tmp_path], check=True)
-    subprocess.run([sys.executable, ROOT / "tools/generate_types.py", tmp_path], check=True)
+def test_the_generated_files_are_current(tmp_path):
+    for each in "etcd", "types", "compatibility":
+        subprocess.run([sys.executable, ROOT / f"tools/generate_{each}.py", tmp_path], check=True)
     committed = [*(ROOT / "apiserver/etcd").glob("*_pb2.*"), ROOT / "wherry/api/types.pyi"]
+    committed.append(ROOT / "docs/compatibility.md")
     made = {path.name: path.read_text() for path in tmp_path.iterdir()}
     assert made == {path.name: path.read_text() for path in committed}
