@@ -56,7 +56,7 @@ class Remote:
             async with websocket(self.config, self.pod, action, query, [V5]) as socket:
                 jobs = [_show_output(socket, outputs)]
                 jobs += [] if stdin is None else [_send_input(socket, stdin)]
-                jobs += [_send_sizes(socket)] if terminal else []
+                jobs += [_send_sizes(socket, redraw=command is None)] if terminal else []
                 with _raw(stdin) if terminal and stdin is not None else nullcontext():
                     return await first_of(*jobs)
 
@@ -146,13 +146,16 @@ async def _read(descriptor: int) -> bytes:
         raise Failure(f"cannot read the input: {error.strerror}") from error
 
 
-async def _send_sizes(socket: Socket) -> NoReturn:
+async def _send_sizes(socket: Socket, redraw: bool) -> NoReturn:
+    """A program that is running already draws its prompt again only if the size changes."""
     resized = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGWINCH, resized.set)
     while True:
         with suppress(OSError):
             columns, rows = os.get_terminal_size(sys.stdin.fileno())
-            await send(socket, RESIZE, encode({"Width": columns, "Height": rows}))
+            for more in (1, 0) if redraw else (0,):
+                await send(socket, RESIZE, encode({"Width": columns + more, "Height": rows + more}))
+        redraw = False
         await resized.wait()
         resized.clear()
 

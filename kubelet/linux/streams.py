@@ -36,10 +36,13 @@ DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-],ctrl-@"
 END_OF_INPUT = b"\x04"  # Ctrl-D.
 NOT_STARTED = b"OCI runtime exec failed"
 READ_AHEAD, READ_AHEAD_AFTER_EXIT = 4, 256  # Pieces of up to 64 KiB.
+MOST_DROPPED_BYTES = 16 << 20
 
 
 class DockerStreams:
-    _api: docker.APIClient | None = None
+    def __init__(self) -> None:
+        self._api: docker.APIClient | None = None
+        self._ending: set[asyncio.Task[None]] = set()  # They outlive their requests.
 
     @asynccontextmanager
     async def execute(
@@ -48,12 +51,13 @@ class DockerStreams:
         api = await self._engine()
         create = partial(api.exec_create, stdin=wanted.stdin, tty=wanted.tty)
         made = await in_thread(lambda: create(bare(run), list(command), detach_keys=DETACH_KEYS))
-        with await _hijack(api, f"/exec/{made['Id']}/start", {"Tty": wanted.tty}) as link:
-            process = Exec(api, made["Id"], link, wanted.tty)
-            try:
-                yield process
-            finally:
-                await process.hang_up()
+        link = await _hijack(api, f"/exec/{made['Id']}/start", {"Tty": wanted.tty})
+        process = Exec(api, made["Id"], link, wanted.tty)
+        try:
+            yield process
+        finally:
+            self._ending.add(task := asyncio.create_task(process.hang_up(), name="exec/hang-up"))
+            task.add_done_callback(self._ending.discard)
 
     @asynccontextmanager
     async def attach(self, run: str, wanted: Wanted) -> AsyncIterator[Process]:
@@ -178,13 +182,29 @@ class Exec(Attachment):
         return int(details["ExitCode"])
 
     async def hang_up(self) -> None:
-        """Docker keeps a terminal open for ever, and with it the shell of a client that left."""
-        if self.tty and not self._has_ended:
-            with suppress(RuntimeFailure, OSError):
-                async with asyncio.timeout(CONNECT_SECONDS):
-                    details = await self._once(lambda each: each["Pid"] or each["ExitCode"])
-                if details["Running"] and details["Pid"] > 1:
-                    os.killpg(details["Pid"], signal.SIGHUP)
+        """Docker never closes a terminal or an output, so we send the signals that closing would.
+
+        A job that only reports its progress should finish, as in Kubernetes. `yes` should not.
+        """
+        with self.link, suppress(RuntimeFailure, OSError):
+            if self._has_ended:
+                return
+            if self.tty:
+                await self._signal(signal.SIGHUP)
+                return
+            self.link.end_writing()
+            dropped = 0
+            while piece := await self.link.read():
+                if (dropped := dropped + len(piece)) > MOST_DROPPED_BYTES:
+                    await self._signal(signal.SIGPIPE)
+                    return
+
+    async def _signal(self, number: int) -> None:
+        """We share Docker's processes, and an exec leads a process group."""
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            details = await self._once(lambda each: each["Pid"] or each["ExitCode"])
+        if details["Running"] and details["Pid"] > 1:
+            os.killpg(details["Pid"], number)
 
     async def _once(self, is_there: Callable[[Object], object]) -> Object:
         """Docker has no way to wait for an exec. The first look is nearly always enough."""

@@ -166,6 +166,15 @@ async def test_a_process_reads_the_end_when_its_client_leaves(cluster, tools, we
     await asyncio.to_thread(eventually, lambda: tools["kubectl"](*read).stdout == b"last words", 60)
 
 
+def test_a_process_that_writes_without_end_is_stopped_once_its_client_has_left(tools):
+    kubectl, script = tools["kubectl"], "trap 'touch /tmp/broken' PIPE; yes"
+    with kubectl.started(
+        "exec", "web", "--", "sh", "-c", script, stdout=subprocess.PIPE
+    ) as process:
+        assert process.stdout.readline() == b"y\n"
+    eventually(lambda: kubectl("exec", "web", "--", "rm", "/tmp/broken").returncode == 0, 60)
+
+
 async def test_a_client_that_does_not_read_holds_the_process_up_and_loses_nothing(
     cluster, tools, web
 ):
