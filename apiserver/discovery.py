@@ -121,7 +121,8 @@ def _subresources(resource: Resource[Any]) -> Iterator[tuple[str, Sequence[str],
                 speaks = Kind(resource.kind.api_version, each.options_kind, "")
             case _:
                 speaks = resource.kind
-        yield each.name, each.verbs, speaks
+        # A proxy passes OPTIONS on, but that is no verb of the API.
+        yield each.name, [verb for verb in each.verbs if verb != "options"], speaks
 
 
 def _aliases(resource: Resource[Any]) -> Json:

@@ -25,7 +25,7 @@ from .terminal import complain
 
 app = typer.Typer()
 
-_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _CONTAINER_LISTS = {
     "containers": "",
     "ephemeralContainers": " (ephem)",
@@ -107,7 +107,7 @@ def logs(
     query = extent.query(_TAIL_WITH_SELECTOR if labels else -1)
     streams = []
     for pod in _pods(connection, subject, labels, all_pods):
-        for name in _containers(pod, container or inline_container, all_containers):
+        for name in containers_meant(pod, container or inline_container, all_containers):
             path = protocol.path(PODS, *key_of(pod), "log")
             request = protocol.Request("GET", path, {**query, "container": name})
             label = f"[pod/{name_of(pod)}/{name}] " if prefix or all_pods else ""
@@ -147,13 +147,13 @@ def _pods(connection: Connection, subject: str, labels: str, all_pods: bool) -> 
         raise Failure(f"cannot get the logs from {subject}: it has no pods")
     if all_pods:
         return pods
-    best = min(pods, key=_dullness)
+    best = min(pods, key=dullness)
     if len(pods) > 1:
         complain(f"Found {len(pods)} pods, using pod/{name_of(best)}")
     return [best]
 
 
-def _dullness(pod: Object) -> tuple[bool, bool, bool, bool, str]:
+def dullness(pod: Object) -> tuple[bool, bool, bool, bool, str]:
     """The oldest pod that is running and ready has the most to tell."""
     return (
         not dig(pod, "spec.nodeName"),
@@ -164,14 +164,14 @@ def _dullness(pod: Object) -> tuple[bool, bool, bool, bool, str]:
     )
 
 
-def _containers(pod: Object, chosen: str, every: bool) -> list[str]:
+def containers_meant(pod: Object, chosen: str, every: bool) -> list[str]:
     spec = pod["spec"]
     notes = {c["name"]: note for key, note in _CONTAINER_LISTS.items() for c in spec.get(key, ())}
     if every:
         return sorted(notes, key=lambda name: [" (init)", "", " (ephem)"].index(notes[name]))
     if chosen and chosen not in notes:
         raise Failure(f"container {chosen} is not valid for pod {name_of(pod)}")
-    if (chosen := chosen or annotations_of(pod).get(_DEFAULT_CONTAINER, "")) in notes:
+    if (chosen := chosen or annotations_of(pod).get(DEFAULT_CONTAINER, "")) in notes:
         return [chosen]
     first = spec["containers"][0]["name"]
     if len(notes) > 1:

@@ -14,7 +14,7 @@ from wherry.failure import Failure
 from .connection import Connection
 from .flags import seconds
 from .following import deadline_after, snapshots
-from .logs import _DEFAULT_CONTAINER, _containers, _dullness
+from .logs import DEFAULT_CONTAINER, containers_meant, dullness
 
 Container = Annotated[
     str, typer.Option("--container", "-c", metavar="NAME", help="If not the default one.")
@@ -54,7 +54,7 @@ def choose_pod(connection: Connection, subject: str, timeout: str) -> Chosen:
     labels = Selector.of(selector) if structured else Selector.equal_to(selector)
     where = Filter(namespace=connection.namespace, labels=labels)
     if pods := next(filter(None, snapshots(connection.client, PODS, where, deadline)), None):
-        return Chosen(named, min(pods, key=_dullness))
+        return Chosen(named, min(pods, key=dullness))
     raise Failure(f"timed out waiting for {subject} to have a pod")
 
 
@@ -65,6 +65,6 @@ def choose_container(pod: Object, asked: str, quiet: bool = False) -> Object:
     if asked and asked not in by_name:
         raise Failure(f"container {asked} not found in pod {name_of(pod)}")
     if quiet:
-        usual = dig(pod, "metadata.annotations", {}).get(_DEFAULT_CONTAINER)
+        usual = dig(pod, "metadata.annotations", {}).get(DEFAULT_CONTAINER)
         return by_name.get(asked or usual) or spec["containers"][0]
-    return by_name[_containers(pod, asked, every=False)[0]]
+    return by_name[containers_meant(pod, asked, every=False)[0]]

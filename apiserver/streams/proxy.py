@@ -66,14 +66,7 @@ async def _to_node(call: Call) -> ASGIApp:
     return Proxy(call, partial(kubelets.connect, node))
 
 
-class _Methods(tuple[str, ...]):
-    """OPTIONS passes too, but it is no verb of the API, and discovery does not list it."""
-
-    def __contains__(self, verb: object) -> bool:
-        return verb == "options" or super().__contains__(verb)
-
-
-_METHODS = _Methods(["create", "delete", "get", "patch", "update"])
+_METHODS = ("create", "delete", "get", "options", "patch", "update")
 POD_PROXY = Stream("proxy", _to_pod, _METHODS, "PodProxyOptions")
 SERVICE_PROXY = Stream("proxy", _to_service, _METHODS, "ServiceProxyOptions")
 NODE_PROXY = Stream("proxy", _to_node, _METHODS, "NodeProxyOptions")

@@ -95,7 +95,7 @@ def test_asking_for_what_happens_anyway_is_no_cause_for_a_warning():
 
 
 def test_every_ignored_field_exists():
-    versions = {kind: api_version for api_version, kind in BY_KIND}
+    versions = {kind: api_version for api_version, kind in BY_KIND} | {"StatefulSet": "apps/v1"}
     for row in rows():
         type_ = type_name(versions[row.kind], row.kind)
         for step in row.path.split("."):
