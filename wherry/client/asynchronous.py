@@ -47,6 +47,7 @@ class Client:
         self._agent = f"{agent}/{__version__}"
         self._timeout = aiohttp.ClientTimeout(total=deadline_seconds)
         self._tls = config.tls()
+        self._being_read: set[aiohttp.ClientResponse] = set()
 
     async def __aenter__(self) -> Self:
         self._http = self._new_session()
@@ -58,6 +59,8 @@ class Client:
     async def drop_connections(self) -> None:
         """End every call and watch. When a heartbeat gets no answer, the rest are likely dead."""
         stale, self._http = self._http, self._new_session()
+        for response in list(self._being_read):  # Closing the session would not wake their readers.
+            response.close()
         await stale.close()
 
     async def get(self, kind: Kind[T], key: Key) -> T:
@@ -127,9 +130,13 @@ class Client:
             ) as response:
                 for text in protocol.warning_texts(response.headers.getall("warning", [])):
                     log.debug("%s %s: %s", request.method, request.path, text)
-                if response.status >= 300:
-                    raise protocol.error_from(response.status, await response.read())
-                yield response
+                self._being_read.add(response)
+                try:
+                    if response.status >= 300:
+                        raise protocol.error_from(response.status, await response.read())
+                    yield response
+                finally:
+                    self._being_read.discard(response)
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "timed out"
             raise Unreachable(f"no answer from {self.config.server}: {cause}") from error
