@@ -71,7 +71,9 @@ def test_without_etcd_the_api_answers_503_and_then_recovers(cluster, namespace):
     assert_undisturbed(cluster, namespace, before)
 
 
-@pytest.mark.parametrize("program", ["python -m wherry.kubelet", "dockerd"])
+@pytest.mark.parametrize(
+    "program", ["python -m wherry.kubelet", "python -m wherry.proxy", "dockerd"]
+)
 def test_a_node_restarts_one_program_and_keeps_its_pods(program, cluster, namespace, docker_engine):
     before = deploy_example(cluster.client, namespace)
     node = before[0]["spec"]["nodeName"]

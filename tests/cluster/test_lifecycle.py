@@ -3,16 +3,27 @@
 import os
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 import yaml
-from support.clusters import EXAMPLE, ROOT, Shell, await_pods, inside
+from support.clusters import EXAMPLE, ROOT, Shell, a_balancer, an_ingress, await_pods, fetch, inside
 
-from wherry.api.kinds import CONFIG_MAPS, DEPLOYMENTS, NODES, PODS, REPLICA_SETS, SECRETS
+from wherry.api.kinds import (
+    CONFIG_MAPS,
+    DEPLOYMENTS,
+    INGRESSES,
+    NODES,
+    PODS,
+    REPLICA_SETS,
+    SECRETS,
+    SERVICES,
+)
 from wherry.cluster.archives import archive
 from wherry.cluster.home import Home
 from wherry.cluster.host import free_network
 from wherry.cluster.lifecycle import runner_for
+from wherry.cluster.ports import free_ports
 from wherry.cluster.readiness import wait_until_usable
 from wherry.testing.waiting import eventually
 
@@ -47,8 +58,11 @@ def uids(client):
 
 def test_stop_then_start_keeps_every_object(shell, client, docker_engine):
     client.create(SECRETS, {"metadata": {"name": "kept", "namespace": "default"}})
+    client.create(SERVICES, a_balancer("default", port := free_ports(1)[0]))
+    eventually(lambda: fetch(port), 60)
     before = uids(client)
 
+    docker_engine.containers.get(f"{shell.name}-cloud-1").kill()  # So it cannot clear up itself.
     shell.run("stop")
     assert not docker_engine.containers.list(filters={"label": f"wherry.dev/cluster={shell.name}"})
     assert "is not running" in shell.run("node", "add", status=1)
@@ -56,6 +70,7 @@ def test_stop_then_start_keeps_every_object(shell, client, docker_engine):
 
     await_pods(client, "default")
     assert uids(client) == before
+    assert "Hello from" in eventually(lambda: fetch(port), 60).text
 
 
 def test_up_again_makes_only_what_is_missing(shell, docker_engine):
@@ -82,7 +97,7 @@ def test_a_node_is_added_with_the_loaded_images_and_removed(shell, client, docke
     assert "has no image" in shell.run("image", "load", f"{shell.name}:other", status=1)
     shell.run("image", "load", shell.name)
 
-    assert "node/node-2 added" in shell.run("node", "add")
+    assert "node/node-2 added" in shell.run("node", "add", "--label", "disk=ssd")
 
     for node in "node-1", "node-2":
         inside(docker_engine, f"{shell.name}-{node}", "docker", "image", "inspect", image)
@@ -90,7 +105,8 @@ def test_a_node_is_added_with_the_loaded_images_and_removed(shell, client, docke
 
     shell.run("node", "remove", "node-1")
 
-    assert [node["metadata"]["name"] for node in client.list(NODES).items] == ["node-2"]
+    [left] = (node["metadata"] for node in client.list(NODES).items)
+    assert (left["name"], left["labels"]["disk"]) == ("node-2", "ssd")
     await_pods(client, "default", avoiding="node-1")
     assert not [each for each in leftovers(docker_engine, shell.name) if "node-1" in each.name]
     assert "It has: node-2" in shell.run("node", "kill", "node-1", status=1)
@@ -117,6 +133,8 @@ def test_compose_gives_the_same_cluster(compose, docker_engine, tmp_path):
     shell.env |= {
         "COMPOSE_PROJECT_NAME": shell.name,
         "WHERRY_API_PORT": str(shell.port),
+        "WHERRY_HTTP_PORT": str(shell.http_port),
+        "WHERRY_HTTPS_PORT": str(shell.https_port),
         "WHERRY_NETWORK": network,
     }
     for name in "docker-compose.yml", ".env":
@@ -139,6 +157,10 @@ def test_compose_gives_the_same_cluster(compose, docker_engine, tmp_path):
             node = await_pods(client, "default")[0]["spec"]["nodeName"]
             shell.run("node", "kill", node, "--name", shell.name)
             await_pods(client, "default", avoiding=node)
+            client.create(SERVICES, a_balancer("default", 80, type="ClusterIP"))
+            client.create(INGRESSES, an_ingress("default"))
+            page = partial(fetch, shell.http_port, "hello.localhost")
+            eventually(lambda: "Hello from" in getattr(page(), "text", ""), 60)
     finally:
         run_compose("down", "--volumes", "--timeout", "0")
     assert leftovers(docker_engine, shell.name) == []
@@ -153,6 +175,6 @@ def offline(network):
         "driver_opts": {"com.docker.network.bridge.enable_ip_masquerade": "false"},
     }
     return {
-        "services": {"apiserver": {"networks": {"edge": {}}}},
+        "services": {each: {"networks": {"edge": {}}} for each in ("apiserver", "cloud")},
         "networks": {"cluster": {**cluster, "internal": True}, "edge": edge},
     }

@@ -4,9 +4,10 @@ import os
 import secrets
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import yaml
 
 from wherry.api.kinds import DEPLOYMENTS, PODS
@@ -98,3 +99,26 @@ def inside(engine, container, *words):
     status, output = engine.containers.get(container).exec_run(list(words))
     assert status == 0, output.decode()
     return output.decode()
+
+
+def a_balancer(namespace, port, name="hello", **spec):
+    """A LoadBalancer Service for the example."""
+    ports = [{"port": port, "targetPort": 8080}]
+    spec = {"type": "LoadBalancer", "selector": {"app": "hello"}, "ports": ports, **spec}
+    return {"metadata": {"name": name, "namespace": namespace}, "spec": spec}
+
+
+def fetch(port, host="localhost"):
+    """The reply from that port of the host's loopback, or None."""
+    with suppress(httpx.TransportError):
+        url = f"http://127.0.0.1:{port}"
+        return httpx.get(url, headers={"host": host}, timeout=10, trust_env=False, verify=False)
+    return None
+
+
+def an_ingress(namespace):
+    """It leads `hello.localhost` to the Service `hello`."""
+    backend = {"service": {"name": "hello", "port": {"number": 80}}}
+    paths = [{"path": "/", "pathType": "Prefix", "backend": backend}]
+    rules = [{"host": "hello.localhost", "http": {"paths": paths}}]
+    return {"metadata": {"name": "hello", "namespace": namespace}, "spec": {"rules": rules}}

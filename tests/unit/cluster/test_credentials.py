@@ -65,6 +65,8 @@ def verifies(authority, server_folder, host):
         ("ca.crt", "node-1", kubelet_host_name("node-1"), True),
         ("ca.crt", "node-1", kubelet_host_name("node-2"), False),
         ("ca.crt", "simulator", kubelet_host_name("simulated-7"), True),
+        ("ca.crt", "cloud", "cloud.wherry.internal", True),
+        ("ca.crt", "node-1", "cloud.wherry.internal", False),
         ("etcd-ca.crt", "etcd", "etcd", True),
         ("ca.crt", "etcd", "etcd", False),
     ],

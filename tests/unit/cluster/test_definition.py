@@ -36,7 +36,7 @@ def test_components_are_kept_apart(seed):
     assert having(lambda each: "store" in each.networks) == {"etcd", "apiserver"}
     assert list(containers["etcd"].networks) == ["store"]
     assert having(lambda each: each.binds) == {"cloud"}
-    assert having(lambda each: each.ports) == {"apiserver"}
+    assert having(lambda each: each.ports) == {"apiserver", "cloud"}
     assert having(lambda each: each.privileged) == set()
     volumes = [name for each in containers.values() for name in each.volumes]
     assert len(volumes) == len(set(volumes))
@@ -47,7 +47,7 @@ def test_fixed_addresses_are_distinct_and_never_handed_out_by_docker(seed):
     settings, containers = some_cluster(seed)
     networks = layout.networks(settings)
     fixed = [pair for each in containers.values() for pair in each.networks.items() if pair[1]]
-    assert len(set(fixed)) == len(settings.nodes) + 2
+    assert len(set(fixed)) == len(settings.nodes) + 3
     for name, address in fixed:
         assert ip_address(address) in ip_network(networks[name].subnet)
         assert ip_address(address) not in ip_network(networks[name].dynamic_range)
@@ -71,7 +71,7 @@ def test_a_nodes_provider_id_names_its_container():
     [
         (Choices(), "cloud node-1 node-2 node-3"),
         (Choices(nodes=0), "cloud"),
-        (Choices(nodes=1, fencing=False, simulated=5), "simulator node-1"),
+        (Choices(nodes=1, fencing=False, simulated=5), "cloud simulator node-1"),
         (Choices(docker=False), "simulator"),
         (Choices(docker=False, simulated=0, nodes=0), ""),
     ],
