@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from wherry.api.extensions import SIMULATORS_GROUP, kubelet_host_name
+from wherry.api.extensions import PROXIES_GROUP, SIMULATORS_GROUP, kubelet_host_name
 
 from . import certificates
 from .certificates import Pair
@@ -32,6 +32,7 @@ API_HOSTS = (
     "kubernetes.default.svc.cluster.local",
     API_SERVICE_ADDRESS,
 )
+PROXY = "+proxy"  # After a node's name, in which a plus cannot be.
 USERS = {
     "admin": ("wherry:admin", "system:masters"),
     "controllers": ("system:kube-controller-manager", ""),
@@ -57,7 +58,7 @@ def issue_credentials(home: Home, settings: Settings, more_nodes: Sequence[str] 
 
 def revoke_credentials(home: Home, settings: Settings, node: str) -> None:
     """For a node that `settings` no longer has. One that later takes its name gets new ones."""
-    for secret in f"{node}.token", f"{node}.serving.pem":
+    for secret in f"{node}.token", f"{node}{PROXY}.token", f"{node}.serving.pem":
         (home.credentials("authority") / secret).unlink(missing_ok=True)
     shutil.rmtree(home.credentials(node), ignore_errors=True)
     issue_credentials(home, settings)
@@ -83,6 +84,8 @@ class _Keys:
             return files | _named("ca", authority)
         if component == "scheduler":
             return files
+        if component not in USERS:
+            files["proxy-kubeconfig"] = self.kubeconfig(component + PROXY, api_url(self.settings))
         others = {"cloud": LENDER_NAME, SIMULATOR: kubelet_host_name("*")}
         host = others.get(component) or kubelet_host_name(component)
         serving = self.pair(
@@ -125,7 +128,7 @@ class _Keys:
     def token_list(self) -> bytes:
         lines = []
         for path in sorted(self.home.credentials("authority").glob("*.token")):
-            user, groups = USERS.get(path.stem, (f"system:node:{path.stem}", "system:nodes"))
+            user, groups = _user_of(path.stem)
             lines.append(f'{path.read_text()},{user},{user},"{groups}"\n')
         return "".join(lines).encode()
 
@@ -163,6 +166,13 @@ class _Keys:
         if not path.exists():
             write_private(path, make())
         return path.read_bytes()
+
+
+def _user_of(holder: str) -> tuple[str, str]:
+    """Its name and its group."""
+    if holder.endswith(PROXY):
+        return f"system:kube-proxy:{holder.removesuffix(PROXY)}", PROXIES_GROUP
+    return USERS.get(holder, (f"system:node:{holder}", "system:nodes"))
 
 
 def _named(stem: str, pair: Pair) -> Files:

@@ -92,8 +92,11 @@ keep_running() {
 # The kubelet waits for the usual socket. It appears only once the node's own image is there, so
 # that no pod ever tries to pull it.
 offer_socket() {
-  until [ -S $EARLY_SOCKET ] && docker version >/dev/null 2>&1; do sleep 0.05; done
-  docker image inspect wherry/hello:1 >/dev/null 2>&1 || bash "${BASH_SOURCE%/*}/hello.sh"
+  local found
+  until [ -S $EARLY_SOCKET ] && found=$(docker images --quiet wherry/hello:1 2>/dev/null); do
+    sleep 0.05
+  done
+  [ -n "$found" ] || bash "${BASH_SOURCE%/*}/hello.sh"
   ln -sfn $EARLY_SOCKET /run/docker.sock
 }
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from wherry.api.errors import ApiError
 from wherry.api.extensions import NODE_LEASE_NAMESPACE
@@ -41,9 +42,10 @@ def wait_until_usable(runner: Runner, components: Sequence[str], report: Report)
     """Wait for these components to do their jobs, or fail with the log of one that does not."""
     started = _start_times(runner, components)
     began = checked = time.monotonic()
-    told = set()
+    told: set[str] = set()
     with BlockingClient(load_config(runner.home.kubeconfig), deadline_seconds=5) as client:
-        while lack := _first_lack(client, runner.settings, started):
+        # Each look takes CPU from those that start. Once it is a node that lacks, the rest is up.
+        while lack := _first_lack(client, runner.settings, started, told <= set(CONTROL_PLANE)):
             if lack.component not in told:
                 told.add(lack.component)
                 report(f"Waiting for {lack.component}")
@@ -70,17 +72,16 @@ def node_lack(name: str, node: Node | None, lease: Lease | None, started: dateti
 
 
 def _first_lack(
-    client: BlockingClient, settings: Settings, started: Mapping[str, datetime]
+    client: BlockingClient, settings: Settings, started: Mapping[str, datetime], from_the_top: bool
 ) -> Lack | None:
+    above = _control_plane_lacks(client, started) if from_the_top else ()
     try:
-        return next(_lacks(client, settings, started), None)
+        return next(chain(above, _node_lacks(client, settings, started)), None)
     except ApiError as error:
         return Lack("apiserver", f"the API server is not ready: {error}")
 
 
-def _lacks(
-    client: BlockingClient, settings: Settings, started: Mapping[str, datetime]
-) -> Iterator[Lack]:
+def _control_plane_lacks(client: BlockingClient, started: Mapping[str, datetime]) -> Iterator[Lack]:
     list(client.stream(Request("GET", "/readyz"), idle_seconds=5))
     for component in (each for each in LEADER_LEASES if each in started):
         lease = client.find(LEASES, Key("kube-system", LEADER_LEASES[component]))
@@ -88,6 +89,11 @@ def _lacks(
             yield Lack(component, f"{component} has not taken the lead")
     if "controllers" in started and not client.find(SERVICE_ACCOUNTS, Key("default", "default")):
         yield Lack("controllers", "there is no default service account")
+
+
+def _node_lacks(
+    client: BlockingClient, settings: Settings, started: Mapping[str, datetime]
+) -> Iterator[Lack]:
     if kubelets := [each for each in started if each not in CONTROL_PLANE]:
         # Leases first: a node read afterwards is at least as new as its heartbeat.
         heartbeats = client.list(LEASES, namespace=NODE_LEASE_NAMESPACE).items
