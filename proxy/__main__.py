@@ -15,7 +15,7 @@ def main() -> None:
         prog="python -m wherry.proxy",
         description="Routes between nodes, Services, network policy, DNS and Ingress.",
     )
-    parser.add_argument("--credentials", type=Path, required=True, help="a folder with kubeconfig")
+    parser.add_argument("--credentials", type=Path, required=True, help="the node's folder")
     parser.add_argument("--name", required=True, help="the Node's name")
     parser.add_argument("--address", type=IPv4Address, required=True, help="the node's address")
     parser.add_argument("--offline", action="store_true", help="let nothing leave the cluster")

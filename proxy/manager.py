@@ -27,7 +27,8 @@ RESTART = Backoff(first_seconds=0.1, most_seconds=10)
 
 async def run(settings: Settings) -> None:
     await _prepare()
-    async with Client(load_config(settings.credentials / "kubeconfig"), "kube-proxy") as client:
+    config = load_config(settings.credentials / "proxy-kubeconfig")
+    async with Client(config, "kube-proxy") as client:
         events = Recorder(client, "kube-proxy", settings.name)
         node = NodeContext(client, Informers(client), events, settings)
         loops: dict[str, Loop] = {"rules": Rules(node), "tunnels": Tunnels(node)}

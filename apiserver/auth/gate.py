@@ -130,10 +130,11 @@ class Gate:
             return _ALLOWED
         objection = ""
         for grant in self.policy.grants_allowing(user, target):
-            if nodes.is_confined(user, grant):
-                objection = objection or nodes.objection(self._store, user, target)
-                if objection:
-                    continue
+            if nodes.is_confined(user, grant) and (
+                against := nodes.objection(self._store, user, grant, target)
+            ):
+                objection = against
+                continue
             return Verdict(True, f"RBAC: allowed by {grant.origin}")
         if not objection and (missing := self.policy.missing_roles(user, target.namespace)):
             objection = f"RBAC: {missing}"

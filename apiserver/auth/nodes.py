@@ -1,7 +1,8 @@
 """Confines what the ClusterRole `system:node` gives a kubelet to what concerns its own node.
 
 RBAC can say "may read Secrets", but not "those that its pods use". This judges by the URL alone;
-what a write contains is judged in `node_restriction.py`. Other roles are not confined.
+what a write contains is judged in `node_restriction.py`. A proxy's role is confined likewise, to
+the Secrets that Ingresses name. Other roles are not.
 """
 
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from ..store.store import Store
 
 NODE_ROLE = RoleName(CLUSTER_ROLES, Key("", "system:node"))
+PROXY_ROLE = RoleName(CLUSTER_ROLES, Key("", "system:node-proxier"))
 _READS = ("get", "list", "watch")
 _USED_BY_PODS = {
     kind.resource
@@ -48,14 +50,19 @@ _USED_BY_PODS = {
 
 
 def is_confined(user: User, grant: Grant) -> bool:
+    if grant.role == PROXY_ROLE:
+        return True  # Whoever holds it: upstream's role of this name reads no Secret at all.
     return grant.role == NODE_ROLE and (
         NODES_GROUP in user.groups or SIMULATORS_GROUP in user.groups
     )
 
 
-def objection(store: "Store", user: User, target: Target) -> str:
-    """Why this kubelet may not do what its role allows. Empty if it may."""
+def objection(store: "Store", user: User, grant: Grant, target: Target) -> str:
+    """Why this kubelet or proxy may not do what its role allows. Empty if it may."""
     resource = f"{target.plural}.{target.group}" if target.group else target.plural
+    if grant.role == PROXY_ROLE:
+        is_open = resource != SECRETS.resource or _is_served_tls(store, target.key)
+        return "" if is_open else "a proxy can only read the TLS Secrets of Ingresses, by name"
     if is_simulator(user):
         return _objection_to_simulator(store, resource, target)
     if not (node := node_of(user)):
@@ -82,10 +89,7 @@ def objection(store: "Store", user: User, target: Target) -> str:
             return "No Object name found"
         if target.verb not in _READS and not target.subresource:
             return "can only read resources of this type"
-        if _is_used_on(store, node, resource, target.key):
-            return ""
-        is_secret = resource == SECRETS.resource
-        return "" if is_secret and _is_served_tls(store, target.key) else unrelated
+        return "" if _is_used_on(store, node, resource, target.key) else unrelated
     return ""
 
 
@@ -148,7 +152,7 @@ def _is_used_on(store: "Store", node: str, resource: str, key: Key) -> bool:
 def _is_served_tls(store: "Store", secret: Key) -> bool:
     """Every node serves every Ingress of the built-in controller."""
     classes = store.peek_all(INGRESS_CLASSES)
-    return any(
+    return all(secret) and any(
         secret in tls_secrets(ingress) and is_served(ingress, classes)
         for ingress in store.peek_all(INGRESSES, secret.namespace)
     )

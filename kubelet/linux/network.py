@@ -5,12 +5,12 @@ Whatever no route claims in the cluster's ranges is refused, so it never leaves 
 is recorded in its pod's folder before it is used, and so survives the kubelet.
 """
 
-import hashlib
 import socket
 import subprocess
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network
-from pathlib import Path
+
+from wherry.rules.pod_network import MTU, link_name
 
 from ..addresses import gateway, next_address
 from ..runtime import RuntimeFailure
@@ -18,7 +18,6 @@ from .engine import in_thread
 from .storage import PodFolders
 
 LAST_RESORT_METRIC = 4096  # Any other route for the same range wins.
-MTU = 1450  # Leaves room for the VXLAN header between nodes.
 ADDRESS_FILE = "address"
 
 
@@ -30,7 +29,6 @@ class PodNetwork:
         self._last = max(self._addresses.values(), key=IPv4Address, default="")
 
     async def prepare(self) -> None:
-        Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
         await _ip([_refuse(each) for each in self._cluster_ranges])
 
     def allocate(self, uid: str, pod_range: str) -> str:
@@ -79,11 +77,6 @@ class PodNetwork:
         except RuntimeFailure:
             if _exists(link_name(uid)):  # Else the kernel was faster, with its dead namespace.
                 raise
-
-
-def link_name(uid: str) -> str:
-    """An interface's name has at most 15 characters."""
-    return "pod" + hashlib.sha256(uid.encode()).hexdigest()[:12]
 
 
 def _exists(link: str) -> bool:

@@ -7,7 +7,7 @@ from support.kubelet import Pods, RealNode, container, of
 
 from wherry.api.kinds import NODES, PODS
 from wherry.api.objects import Key, dig, key_of, uid_of
-from wherry.kubelet.linux.network import link_name
+from wherry.rules.pod_network import link_name
 from wherry.rules.pods import is_ready
 from wherry.testing.namespaces import scratch_namespace
 from wherry.testing.waiting import eventually

@@ -100,9 +100,9 @@ def test_an_ingress_gets_the_default_class_an_address_and_its_faults_told(client
     eventually(lambda: not address(), 60)
 
 
-def test_a_node_reads_only_the_secrets_that_served_ingresses_name(api_server):
+def test_a_proxy_reads_only_the_secrets_that_served_ingresses_name(api_server):
     with access_to(api_server) as access:
-        node, namespace = access.component("node-1"), access.namespace
+        node, namespace = access.component("node-1", "proxy-kubeconfig"), access.namespace
         for name, class_ in ("ours", "wherry"), ("theirs", "other"):
             access.admin.create(thing(SECRETS, name, namespace))
             spec = {"defaultBackend": backend("web"), "tls": [{"secretName": name}]}
@@ -113,6 +113,11 @@ def test_a_node_reads_only_the_secrets_that_served_ingresses_name(api_server):
         secrets = f"{access.core}/secrets"
         eventually(lambda: node.code("GET", f"{secrets}?fieldSelector=metadata.name=ours") == 200)
         assert [node.code("GET", path) for path in (secrets, f"{secrets}/theirs")] == [403, 403]
+        kubelet = access.component("node-1")
+        assert [kubelet.code("GET", path) for path in (f"{secrets}/ours", "/api/v1/pods")] == [
+            403,
+            403,
+        ]
         api_server.client.delete(INGRESSES, Key(namespace, "ours"))
         eventually(lambda: node.code("GET", f"{secrets}/ours") == 403)
         api_server.client.delete(INGRESSES, Key(namespace, "theirs"))

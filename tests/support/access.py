@@ -134,8 +134,8 @@ class Access:
         self._callers.append(Caller(config))
         return self._callers[-1]
 
-    def component(self, name):
-        return self.caller(load_config(self.cluster.credentials(name) / "kubeconfig"))
+    def component(self, name, file="kubeconfig"):
+        return self.caller(load_config(self.cluster.credentials(name) / file))
 
     def account(self, name, *rules):
         """A new service account that holds these rules in the namespace."""

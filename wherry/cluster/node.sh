@@ -20,6 +20,7 @@ main() {
   shift
   prepare_mounts
   prepare_cgroups
+  echo 0 >/proc/sys/net/ipv4/ip_forward # The proxy turns it on once its rules are in.
   run_daemon &
   daemon=$!
   DOCKER_HOST=unix:///var/run/docker.sock keep_running "${kubelet_command[@]}" &
@@ -41,7 +42,7 @@ run_daemon() {
   fi
   # It has no TCP port, which pods could reach, and no networking: the kubelet wires pods itself.
   keep_running dockerd --host "$DOCKER_HOST" --live-restore --log-level=warn \
-    --bridge=none --iptables=false --ip6tables=false
+    --bridge=none --ip-forward=false --iptables=false --ip6tables=false
 }
 
 prepare_mounts() {

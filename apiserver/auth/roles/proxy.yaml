@@ -1,5 +1,5 @@
-# What the proxy on each node may do. It has its node's identity, and reads across the cluster:
-# a policy or a Service on this node can name a pod on any other.
+# What the proxy on each node may do. It reads across the cluster, since a policy or a Service on
+# this node can name a pod on any other. The API server narrows its Secrets to Ingresses' TLS keys.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,6 +8,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, pods, services]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
@@ -24,4 +27,4 @@ metadata:
   name: system:node-proxier
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:node-proxier"}
 subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "wherry:proxies"}

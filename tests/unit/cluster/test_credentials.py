@@ -87,7 +87,8 @@ def test_each_component_is_its_own_user(home):
 def test_a_node_holds_no_secret_but_its_own(home):
     held = b"".join(contents(home.credentials("node-1")).values())
     assert [user for secret, (user, _) in users(home).items() if secret.encode() in held] == [
-        "system:node:node-1"
+        "system:kube-proxy:node-1",
+        "system:node:node-1",
     ]
     assert held.count(b"BEGIN PRIVATE KEY") == 1
 
@@ -108,8 +109,10 @@ def test_issuing_again_restores_what_was_lost_and_changes_nothing(home, seed):
 
 def test_a_removed_nodes_token_is_never_valid_again(home):
     old = token(home, "node-2")
+    proxys = load_config(home.credentials("node-2") / "proxy-kubeconfig").token
+    assert users(home)[proxys] == ("system:kube-proxy:node-2", "wherry:proxies")
     revoke_credentials(home, replace(SETTINGS, nodes=numbered_nodes(1)), "node-2")
-    assert old not in users(home)
+    assert not {old, proxys} & users(home).keys()
     issue_credentials(home, SETTINGS)
     assert old not in users(home)
 

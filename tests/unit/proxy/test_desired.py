@@ -15,7 +15,6 @@ from support.dataplane import (
     thing,
 )
 
-from wherry.kubelet.linux import network as wiring
 from wherry.rules import pod_network
 
 
@@ -149,9 +148,8 @@ def test_a_host_port_on_another_address_draws_a_warning():
     assert (name, reason) == ("web", "HostPortNotOpened")
 
 
-def test_a_pod_is_guarded_before_it_has_an_address_under_the_name_that_the_kubelet_uses():
-    link = wiring.link_name("shop/new")
+def test_a_pod_is_guarded_before_it_has_an_address():
+    link = pod_network.link_name("shop/new")
     kernel = kernel_of(World(a_policy(), a_pod("new", phase="Pending")))
     assert kernel.sets["ingress-links"] == {f'"{link}"': f"goto ingress-{link}"}
     assert kernel.chains[f"ingress-{link}"] == ["drop"]
-    assert wiring.MTU == pod_network.MTU
