@@ -1,6 +1,5 @@
 """Getting a container's image onto the node: from the host if it has it, else by pull policy."""
 
-import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from contextlib import suppress
 from wherry.api.kinds import SECRETS
 from wherry.api.objects import Object, name_of, namespace_of
 from wherry.api.types import Container, Pod
+from wherry.rules.images import qualified
 
 from .context import NodeContext, field_path
 from .environment import ConfigError, Reference
@@ -17,13 +17,6 @@ from .runtime import Image, Login, RuntimeFailure
 from .sources import OnChange
 
 MAY_NOT_SUCCEED = "attempting to pull the image may not succeed."
-_LABEL = r"[a-zA-Z0-9]+(?:-+[a-zA-Z0-9]+)*"
-_STEP = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-REFERENCE = re.compile(
-    rf"(?:{_LABEL}(?:\.{_LABEL})*(?::[0-9]+)?/)?{_STEP}(?:/{_STEP})*"
-    r"(?::\w[\w.-]{0,127})?(?:@[a-z0-9]+:[0-9a-f]{32,})?",
-    re.ASCII,
-)
 
 
 class ImageError(Exception):
@@ -42,7 +35,7 @@ class ImageSupply:
     async def ensure(self, pod: Pod, container: Container) -> Image:
         reference, policy = container["image"], container.get("imagePullPolicy", "IfNotPresent")
         path = field_path(pod, container)
-        if not REFERENCE.fullmatch(reference):
+        if not qualified(reference):
             why = f'Failed to apply default image tag "{reference}": invalid reference format'
             self._events.warning(pod, "InspectFailed", why, path)
             raise ImageError("InvalidImageName", why)

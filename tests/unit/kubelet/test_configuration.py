@@ -7,9 +7,9 @@ from wherry.api.kinds import CONFIG_MAPS, SECRETS
 from wherry.kubelet import identity
 from wherry.kubelet.confinement import limits, security, withheld
 from wherry.kubelet.environment import ConfigError, Surroundings, expand, references, variables
-from wherry.kubelet.images import REFERENCE
 from wherry.kubelet.projection import Projection, safe_path
 from wherry.kubelet.runtime import File, Image, Limits
+from wherry.rules.images import qualified
 
 OBJECTS = {
     (CONFIG_MAPS, "map"): {"data": {"A": "one", "B": "$(A)"}},
@@ -202,4 +202,4 @@ def test_limits(requests, ceilings, expected):
     ],
 )
 def test_image_references(reference, valid):
-    assert bool(REFERENCE.fullmatch(reference)) == valid
+    assert bool(qualified(reference)) == valid
