@@ -1,11 +1,10 @@
 """The cluster that a command talks to. Nothing is read or imported until a verb first needs it."""
 
 import os
-import sys
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
@@ -86,8 +85,6 @@ class Connection:
         return self._connect(_DEADLINE_SECONDS)
 
     def _connect(self, deadline_seconds: float) -> "BlockingClient":
-        # Otherwise httpx loads its own command line, and with it click, rich and pygments.
-        sys.modules.setdefault("httpx._main", cast(Any, None))
         from wherry.client.blocking import BlockingClient
 
         warn_once = cache(warn)

@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any, cast
 
 import typer
 
@@ -65,6 +66,8 @@ _GLOBAL_FLAGS = ("-n", "--namespace", "--kubeconfig", "--context")
 
 
 def main() -> None:
+    # Otherwise httpx loads its own command line, and with it click, rich and pygments.
+    sys.modules.setdefault("httpx._main", cast(Any, None))
     if isinstance(sys.stdout, io.TextIOWrapper):  # Manifests are UTF-8, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
