@@ -24,6 +24,7 @@ from wherry.client.config import load_config
 from wherry.client.protocol import Request
 
 NODE_COUNT, SIZES, MORE_REPLICAS = 200, (200, 2000), 15
+SETTLE_SECONDS = 8  # For the Events of all those pods to be written.
 POOL = "wherry.dev/benchmark"
 ROOM = {"cpu": "32", "memory": "256Gi", "pods": "110"}
 
@@ -57,6 +58,7 @@ async def measure(client: Client, name: str, size: int) -> Json:
     creates = [protocol.create(PODS, {"metadata": key._asdict(), "spec": spec}) for key in keys]
     pods_a_second = size / await time_to_bind(client, name, creates)
 
+    await asyncio.sleep(SETTLE_SECONDS)
     key, labels = Key(name, "more"), {"app": "more"}
     template = {"metadata": {"labels": labels}, "spec": spec}
     wanted = {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from importlib import import_module
 
+from wherry.api.kinds import PODS
 from wherry.client.asynchronous import Client
 from wherry.client.backoff import Backoff
 from wherry.client.config import load_config
@@ -30,7 +31,7 @@ async def run(settings: Settings) -> None:
     config = load_config(settings.credentials / "proxy-kubeconfig")
     async with Client(config, "kube-proxy") as client:
         events = Recorder(client, "kube-proxy", settings.name)
-        node = NodeContext(client, Informers(client), events, settings)
+        node = NodeContext(client, Informers(client, {PODS: "spec.nodeName!="}), events, settings)
         loops: dict[str, Loop] = {"rules": Rules(node), "tunnels": Tunnels(node)}
         loops.update(_servers(node))
         async with asyncio.TaskGroup() as tasks:

@@ -38,7 +38,11 @@ def wherry(flags):
 @contextmanager
 def started(*arguments):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*WHERRY, *arguments], text=True, **pipes) as process:
+    # A shell starts its background jobs with SIGINT ignored, and their children inherit that.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen([*WHERRY, *arguments], text=True, **pipes)
+    signal.signal(signal.SIGINT, usual)
+    with process:
         try:
             yield process
         finally:

@@ -7,6 +7,7 @@ its own client's writes, which makes "expectations" unnecessary.
 import asyncio
 import gc
 import logging
+from collections.abc import Mapping
 from contextlib import aclosing
 from typing import Any, Unpack
 
@@ -113,13 +114,15 @@ class Informer(Cache[T]):
 class Informers:
     """One informer per kind, shared by all loops of a process. Ask for each before `run`."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, fields: Mapping[Kind[Object], str] | None = None) -> None:
+        """`fields` has a field selector for each kind of which the process needs only some."""
+        self._client, self._fields = client, fields or {}
         self._by_kind: dict[Kind[Object], Informer[Any]] = {}
 
     def of(self, kind: Kind[T]) -> Informer[T]:
         if kind not in self._by_kind:
-            self._by_kind[kind] = Informer(self._client, kind)
+            fields = self._fields.get(kind, "")
+            self._by_kind[kind] = Informer(self._client, kind, fields=fields)
         return self._by_kind[kind]
 
     async def run(self) -> None:
