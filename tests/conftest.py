@@ -22,6 +22,8 @@ os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.envir
 NEEDS = {
     "etcd": "etcd",
     "kubectl": "kubectl",
+    "helm": "Helm",
+    "prometheus": "Prometheus",
     "compose": "Docker Compose",
     "docker_engine": "a Docker engine",
 }
@@ -59,6 +61,16 @@ def etcd():
 @pytest.fixture(scope="session")
 def kubectl():
     return find("kubectl")
+
+
+@pytest.fixture(scope="session")
+def helm():
+    return find("helm")
+
+
+@pytest.fixture(scope="session")
+def prometheus():
+    return find("prometheus")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Getting etcd and kubectl without root: into .build, and linked from .venv/bin.
+"""Getting etcd, kubectl and the like without root: into .build, and linked from .venv/bin.
 
 The machine's own package sources are tried before the makers' releases, because they are the ones
 that work behind a company's firewall.
@@ -27,6 +27,16 @@ KUBECTL_RELEASE = f"https://dl.k8s.io/release/v1.34.3/bin/{SYSTEM}/{MACHINE}"
 VERSION_CHECKS = {
     "etcd": (["--version"], r"etcd Version: 3\.(4\.(2[3-9]|[3-9]\d)|[5-9]\.)"),
     "kubectl": (["version", "--client"], r"Client Version: v1\.34\."),
+    "helm": (["version", "--short"], r"v[34]\."),
+    "k9s": (["version", "--short"], r"Version"),
+    "kube-scheduler": (["--version"], r"v1\.34\."),
+    "prometheus": (["--version"], r"prometheus, version"),
+    "traefik": (["version"], r"Version: +v?3\."),
+}
+CONDA_PACKAGES = {
+    "helm": "kubernetes-helm",
+    "kube-scheduler": "kubernetes-server=1.34",
+    "kubectl": "kubernetes-client=1.34",
 }
 
 
@@ -36,7 +46,7 @@ def provide(program):
         return
     link.unlink(missing_ok=True)
     problems = []
-    for source in SOURCES[program]:
+    for source in SOURCES.get(program, [from_path, from_conda_forge]):
         folder = PROGRAMS / program
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
@@ -92,7 +102,7 @@ def from_conda_forge(program, folder):
     """conda-forge, with micromamba"""
     if not shutil.which("micromamba"):
         raise Failure("micromamba is not installed")
-    package = {"etcd": "etcd", "kubectl": "kubernetes-client=1.34"}[program]
+    package = CONDA_PACKAGES.get(program, program)
     print(f"Fetching {program} from conda-forge", flush=True)
     run("micromamba", "create", "--yes", "--prefix", folder / "root", "-c", "conda-forge", package)
     return folder / "root/bin" / program
