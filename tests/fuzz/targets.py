@@ -1,6 +1,8 @@
 """Every parser that we wrote, with inputs to start from and the only error that it may raise."""
 
+import base64
 import random
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from wherry.api.errors import ApiError
 from wherry.api.objects import encode
 from wherry.apiserver.auth.credentials import parse_tokens
 from wherry.apiserver.options import Continuation
+from wherry.apiserver.presentation import negotiate
 from wherry.apiserver.schema import bodies, patches
 from wherry.apiserver.schema.apply import LAST_APPLIED, apply
 from wherry.apiserver.schema.conform import conform
@@ -23,13 +26,19 @@ from wherry.apiserver.target import parse_target
 from wherry.cli.jsonpath import Path, Template
 from wherry.cli.wait import parse_test
 from wherry.failure import Failure
+from wherry.kubelet import pull_secrets
+from wherry.kubelet.linux.frames import LogDecoder
 from wherry.kubelet.logs import parse_request
+from wherry.kubelet.streams import spdy
+from wherry.rules.images import qualified
+from wherry.rules.schedules import parse_schedule
 
 CONFIGS = [cases.deployment(random.Random(seed)) for seed in range(5)]
 LIVE = apply(DEPLOYMENT, None, CONFIGS[0], writer("a"), False, [])
 LIVE["metadata"]["annotations"] = {LAST_APPLIED: encode(CONFIGS[0]).decode()}
 LIVE["metadata"]["creationTimestamp"] = "2030-01-01T00:00:00Z"
 LIVE_TEXT = encode(LIVE)
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 @dataclass
@@ -93,7 +102,25 @@ def request_line(text):
 
 
 def log_options(text):
-    parse_request(dict(parse_qsl(text)), datetime(2030, 1, 1, tzinfo=UTC))
+    parse_request(dict(parse_qsl(text)), NOW)
+
+
+def schedule(text):
+    if following := parse_schedule(text).next_after(NOW):
+        assert following > NOW
+
+
+def pull_secret(data):
+    encoded = {".dockerconfigjson": base64.b64encode(data).decode()}
+    entries = pull_secrets.entries_of({"type": "kubernetes.io/dockerconfigjson", "data": encoded})
+    pull_secrets.logins_for("registry.example:5000/team/app:1", entries)
+
+
+def spdy_opening():
+    deflater, block = zlib.compressobj(zdict=spdy.DICTIONARY), b"\0\0\0\1\0\0\0\1a\0\0\0\1b"
+    headers = deflater.compress(block) + deflater.flush(zlib.Z_SYNC_FLUSH)
+    opening = spdy.control_frame(spdy.SYN_STREAM, (1).to_bytes(4) + bytes(6) + headers)
+    return opening + spdy.data_frame(1, b"hello", last=True)
 
 
 OBJECTS = [LIVE_TEXT, *map(encode, CONFIGS)]
@@ -136,6 +163,18 @@ TARGETS = {
     "tokens-file": of_text(parse_tokens, (), 'secret,ann,1,"a,b"\n# c\n'),
     "log-options": of_text(
         log_options, ApiError, "tailLines=1&sinceSeconds=5", "sinceTime=2030-01-01T00:00:00Z"
+    ),
+    "accept": of_text(
+        negotiate, ApiError, "application/json;as=Table;v=v1;g=meta.k8s.io;q=0.9,*/*"
+    ),
+    "schedule": of_text(schedule, ValueError, "*/5 1-3,7 ? jan-mar MON", "@every 1h30m", "@daily"),
+    "image": of_text(qualified, (), "docker.io/library/a_b:1@sha256:" + "0" * 64),
+    "pull-secret": Target(
+        pull_secret, ValueError, [b'{"auths":{"https://*.example:5000/v2/team":{"auth":"YTpi"}}}']
+    ),
+    "spdy": Target(lambda data: list(spdy.Codec().feed(data)), spdy.Malformed, [spdy_opening()]),
+    "docker-log": Target(
+        lambda data: LogDecoder(tty=False, timestamps=True).feed(data), (), [b"\1\0\0\0\0\0\0\3a b"]
     ),
     "jsonpath": of_text(lambda text: Template(text).render(LIVE), Failure, *TEMPLATES),
     "jsonpath-column": of_text(lambda text: Path.relaxed(text).find(LIVE), Failure, "spec.*[0]"),
