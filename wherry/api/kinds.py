@@ -35,6 +35,9 @@ class Kind(Generic[T_co]):
         return f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
 
 
+COMPONENT_STATUSES = Kind[types.ComponentStatus](
+    "v1", "ComponentStatus", "componentstatuses", namespaced=False
+)
 CONFIG_MAPS = Kind[types.ConfigMap]("v1", "ConfigMap", "configmaps")
 ENDPOINTS = Kind[types.Endpoints]("v1", "Endpoints", "endpoints")
 EVENTS = Kind[types.Event]("v1", "Event", "events")
@@ -56,6 +59,42 @@ RESOURCE_QUOTAS = Kind[types.ResourceQuota]("v1", "ResourceQuota", "resourcequot
 SECRETS = Kind[types.Secret]("v1", "Secret", "secrets")
 SERVICES = Kind[types.Service]("v1", "Service", "services")
 SERVICE_ACCOUNTS = Kind[types.ServiceAccount]("v1", "ServiceAccount", "serviceaccounts")
+
+MUTATING_WEBHOOK_CONFIGURATIONS = Kind[types.MutatingWebhookConfiguration](
+    "admissionregistration.k8s.io/v1",
+    "MutatingWebhookConfiguration",
+    "mutatingwebhookconfigurations",
+    namespaced=False,
+)
+VALIDATING_ADMISSION_POLICIES = Kind[types.ValidatingAdmissionPolicy](
+    "admissionregistration.k8s.io/v1",
+    "ValidatingAdmissionPolicy",
+    "validatingadmissionpolicies",
+    namespaced=False,
+)
+VALIDATING_ADMISSION_POLICY_BINDINGS = Kind[types.ValidatingAdmissionPolicyBinding](
+    "admissionregistration.k8s.io/v1",
+    "ValidatingAdmissionPolicyBinding",
+    "validatingadmissionpolicybindings",
+    namespaced=False,
+)
+VALIDATING_WEBHOOK_CONFIGURATIONS = Kind[types.ValidatingWebhookConfiguration](
+    "admissionregistration.k8s.io/v1",
+    "ValidatingWebhookConfiguration",
+    "validatingwebhookconfigurations",
+    namespaced=False,
+)
+
+CUSTOM_RESOURCE_DEFINITIONS = Kind[types.CustomResourceDefinition](
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
+)
+
+API_SERVICES = Kind[types.APIService](
+    "apiregistration.k8s.io/v1", "APIService", "apiservices", namespaced=False
+)
 
 CONTROLLER_REVISIONS = Kind[types.ControllerRevision](
     "apps/v1", "ControllerRevision", "controllerrevisions"
@@ -88,6 +127,13 @@ SUBJECT_ACCESS_REVIEWS = Kind[types.SubjectAccessReview](
     "authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False
 )
 
+HORIZONTAL_POD_AUTOSCALERS = Kind[types.HorizontalPodAutoscaler](
+    "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"
+)
+HORIZONTAL_POD_AUTOSCALERS_V1 = Kind[types.AutoscalingV1HorizontalPodAutoscaler](
+    "autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers"
+)
+
 CRON_JOBS = Kind[types.CronJob]("batch/v1", "CronJob", "cronjobs")
 JOBS = Kind[types.Job]("batch/v1", "Job", "jobs")
 
@@ -104,12 +150,32 @@ ENDPOINT_SLICES = Kind[types.EndpointSlice](
     "discovery.k8s.io/v1", "EndpointSlice", "endpointslices"
 )
 
+FLOW_SCHEMAS = Kind[types.FlowSchema](
+    "flowcontrol.apiserver.k8s.io/v1", "FlowSchema", "flowschemas", namespaced=False
+)
+PRIORITY_LEVEL_CONFIGURATIONS = Kind[types.PriorityLevelConfiguration](
+    "flowcontrol.apiserver.k8s.io/v1",
+    "PriorityLevelConfiguration",
+    "prioritylevelconfigurations",
+    namespaced=False,
+)
+
 INGRESSES = Kind[types.Ingress]("networking.k8s.io/v1", "Ingress", "ingresses")
 INGRESS_CLASSES = Kind[types.IngressClass](
     "networking.k8s.io/v1", "IngressClass", "ingressclasses", namespaced=False
 )
+IP_ADDRESSES = Kind[types.IPAddress](
+    "networking.k8s.io/v1", "IPAddress", "ipaddresses", namespaced=False
+)
 NETWORK_POLICIES = Kind[types.NetworkPolicy](
     "networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"
+)
+SERVICE_CIDRS = Kind[types.ServiceCIDR](
+    "networking.k8s.io/v1", "ServiceCIDR", "servicecidrs", namespaced=False
+)
+
+RUNTIME_CLASSES = Kind[types.RuntimeClass](
+    "node.k8s.io/v1", "RuntimeClass", "runtimeclasses", namespaced=False
 )
 
 POD_DISRUPTION_BUDGETS = Kind[types.PodDisruptionBudget](
@@ -127,10 +193,36 @@ ROLE_BINDINGS = Kind[types.RoleBinding](
     "rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"
 )
 
+DEVICE_CLASSES = Kind[types.DeviceClass](
+    "resource.k8s.io/v1", "DeviceClass", "deviceclasses", namespaced=False
+)
+RESOURCE_CLAIMS = Kind[types.ResourceV1ResourceClaim](
+    "resource.k8s.io/v1", "ResourceClaim", "resourceclaims"
+)
+RESOURCE_CLAIM_TEMPLATES = Kind[types.ResourceClaimTemplate](
+    "resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates"
+)
+RESOURCE_SLICES = Kind[types.ResourceSlice](
+    "resource.k8s.io/v1", "ResourceSlice", "resourceslices", namespaced=False
+)
+
 PRIORITY_CLASSES = Kind[types.PriorityClass](
     "scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False
 )
 
+CSI_DRIVERS = Kind[types.CSIDriver](
+    "storage.k8s.io/v1", "CSIDriver", "csidrivers", namespaced=False
+)
+CSI_NODES = Kind[types.CSINode]("storage.k8s.io/v1", "CSINode", "csinodes", namespaced=False)
+CSI_STORAGE_CAPACITIES = Kind[types.CSIStorageCapacity](
+    "storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities"
+)
 STORAGE_CLASSES = Kind[types.StorageClass](
     "storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False
+)
+VOLUME_ATTACHMENTS = Kind[types.VolumeAttachment](
+    "storage.k8s.io/v1", "VolumeAttachment", "volumeattachments", namespaced=False
+)
+VOLUME_ATTRIBUTES_CLASSES = Kind[types.VolumeAttributesClass](
+    "storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses", namespaced=False
 )
