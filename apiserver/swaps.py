@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from wherry.api.errors import ApiError, BadRequest, Timeout, Unavailable, conflict
-from wherry.api.extensions import TERM_HEADER, UNCHANGED_HEADER
+from wherry.api.extensions import LOOP_HEADER, TERM_HEADER, UNCHANGED_HEADER
 from wherry.api.kinds import NAMESPACES
 from wherry.api.objects import Json, Key, encode
 
 from .call import Call
-from .options import manager_of
+from .options import MOST_MANAGER_BYTES, manager_of
 from .resource import Resource
 from .store import keys
 from .store.entries import Entry
@@ -90,7 +90,8 @@ async def _commit(
     call: Call, resource: Resource[Any], key: Key, decision: Decision, guards: dict[str, int]
 ) -> Outcome:
     old, new = decision.old and _stored(resource, decision.old), _stored(resource, decision.new)
-    stamp = Stamp(FORMAT, call.user.name, manager_of(call), round(time.time(), 6))
+    loop = call.headers.get(LOOP_HEADER, "")[:MOST_MANAGER_BYTES]
+    stamp = Stamp(FORMAT, call.user.name, manager_of(call), round(time.time(), 6), loop=loop)
     write = Write(resource.stored, key, old, None if decision.remove else new, stamp, guards)
     revision, data = await call.server.store.commit(write)
     call.revision = max(call.revision, revision)

@@ -84,11 +84,11 @@ class Gate:
         raise refusal_of(user, target, verdict.reason)
 
     async def decide(self, user: User, target: Target) -> Verdict:
-        verdict = self._decide_from_cache(user, target)
+        verdict = self.decide_from_cache(user, target)
         if verdict.allowed or UNAUTHENTICATED in user.groups:  # Strangers cost etcd nothing.
             return verdict
         await self._store.sync()
-        return self._decide_from_cache(user, target)
+        return self.decide_from_cache(user, target)
 
     async def review_token(self, token: str, audiences: Sequence[str]) -> tuple[User, list[str]]:
         """Its user, and those of `audiences` that it is good for. Unauthorized says why not."""
@@ -123,7 +123,7 @@ class Gate:
             raise refused from error
         return user or caller
 
-    def _decide_from_cache(self, user: User, target: Target) -> Verdict:
+    def decide_from_cache(self, user: User, target: Target) -> Verdict:
         if MASTERS in user.groups:
             return _ALLOWED
         if not target.plural and target.verb in ("get", "head") and target.path in PUBLIC_PATHS:

@@ -29,6 +29,7 @@ class Stamp(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     manager: str = ""  # The program, where the user is the account.
     time: float = 0
     key: str = ""
+    loop: str = ""  # Within the program.
 
 
 _decode_stamp = msgspec.json.Decoder(Stamp).decode

@@ -7,7 +7,7 @@ import time
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from wherry.api.errors import Expired
 from wherry.api.objects import Key
@@ -16,6 +16,7 @@ from .entries import Entry, Event, Query
 from .watcher import Watcher
 
 MOST_HISTORY_BYTES = 64 << 20
+MOST_KEPT_BYTES, MOST_KEPT_SECONDS = 2 << 20, 3600  # For traces, after watches are done with them.
 EVENT_OVERHEAD_BYTES = 1024  # Roughly, for an entry's labels and fields.
 
 Bucket = tuple[str, str]  # A field and its value.
@@ -34,12 +35,15 @@ class Shelf:
         self._arrivals: deque[float] = deque()
         self._history_bytes = 0
         self._complete_after = 0  # History has every event after this revision.
+        self._kept: deque[Event] = deque()  # What came just before the history.
+        self._kept_bytes = 0
+        self.forgotten_up_to = 0
 
     def load(self, entries: Iterable[Entry], revision: int) -> None:
         """Fill a new shelf with what etcd held at `revision`."""
         for entry in entries:
             self._file(entry.key, None, entry)
-        self.changed_at = self._complete_after = revision
+        self.changed_at = self._complete_after = self.forgotten_up_to = revision
 
     def apply(self, event: Event) -> None:
         self._file(event.key, event.old, event.new)
@@ -62,6 +66,14 @@ class Shelf:
             self._arrivals.popleft()
             self._history_bytes -= _weight(oldest := self.history.popleft())
             self._complete_after = oldest.revision
+            self._kept.append(oldest)
+            self._kept_bytes += _weight(oldest)
+        while self._kept and (
+            self._kept_bytes > MOST_KEPT_BYTES
+            or self._kept[0].stamp.time < time.time() - MOST_KEPT_SECONDS
+        ):
+            self._kept_bytes -= _weight(oldest := self._kept.popleft())
+            self.forgotten_up_to = oldest.revision
 
     def select(self, query: Query, at: int | None = None, after: Key | None = None) -> list[Entry]:
         """What matches, in the order of keys: now, or as it was at an earlier revision."""
@@ -77,9 +89,11 @@ class Shelf:
     def events_after(self, revision: int) -> list[Event]:
         if revision < self._complete_after:
             raise Expired(f"too old resource version: {revision} ({self._complete_after})")
-        return list(takewhile(lambda event: event.revision > revision, reversed(self.history)))[
-            ::-1
-        ]
+        return self.remembered_after(revision)
+
+    def remembered_after(self, revision: int) -> list[Event]:
+        newest_first = chain(reversed(self.history), reversed(self._kept))
+        return list(takewhile(lambda event: event.revision > revision, newest_first))[::-1]
 
     def attach(self, watcher: Watcher) -> None:
         self._watchers.setdefault(self._listening_at(watcher.query), set()).add(watcher)

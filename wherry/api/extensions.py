@@ -7,6 +7,8 @@ Other clients need none of it, and other servers ignore the headers.
 TERM_HEADER = "wherry-term"
 # Request: `RESOURCE/NAMESPACE/NAME@VERSION`. The write happens only if that object is unchanged.
 UNCHANGED_HEADER = "wherry-if-unchanged"
+# Request: the control loop, within its program, that makes this write. Traces show it.
+LOOP_HEADER = "wherry-loop"
 # Reply to a write: a cache of the resource that has reached this revision reflects the write.
 REVISION_HEADER = "wherry-revision"
 

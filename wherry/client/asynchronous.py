@@ -4,13 +4,14 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, Self, Unpack, cast
+from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
 
 from wherry import __version__
 from wherry.api.errors import NotFound, Unreachable
-from wherry.api.extensions import REVISION_HEADER, TERM_HEADER
+from wherry.api.extensions import LOOP_HEADER, REVISION_HEADER, TERM_HEADER
 from wherry.api.kinds import Kind
 from wherry.api.objects import Json, Key, Object, decode
 
@@ -28,7 +29,7 @@ from .protocol import (
     WatchEvent,
     WriteOptions,
 )
-from .writes import WriteLog
+from .writes import WriteLog, current_loop
 
 log = logging.getLogger(__name__)
 
@@ -118,6 +119,8 @@ class Client:
         headers = {**self.config.credentials(), **request.headers}
         if self.term and request.writes:
             headers[TERM_HEADER] = self.term
+        if request.writes and (loop := current_loop.get()):
+            headers[LOOP_HEADER] = quote(loop)
         try:
             async with self._http.request(
                 request.method,

@@ -18,6 +18,7 @@ from wherry.api.objects import Key, Object, controller_of, namespace_of
 from .cache import T
 from .informer import Informer
 from .queue import K, WorkQueue
+from .writes import current_loop
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ class Controller(Generic[K]):
                 tasks.create_task(self._work(), name=f"{self.name}/worker-{index}")
 
     async def _work(self) -> None:
+        current_loop.set(self.name)
         while True:
             key = await self.queue.take()
             self.queue.done(key, failed=not await self._attempt(key))

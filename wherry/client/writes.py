@@ -6,10 +6,14 @@ A controller that counts pods in a cache that lacks its own creates would make t
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from wherry.api.errors import ApiError
 from wherry.api.kinds import Kind
 from wherry.api.objects import Object
+
+# The name of the control loop that a task works for. Its writes carry it.
+current_loop = ContextVar("current_loop", default="")
 
 
 class WriteLog:
