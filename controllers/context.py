@@ -1,7 +1,7 @@
 """What the controller manager hands to each of its loops."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -13,6 +13,7 @@ from wherry.client.events import Recorder
 from wherry.failure import Failure
 
 from .informers import SharedInformers
+from .usage import Usage
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Context:
     events: Callable[[str], Recorder]  # By the name of the loop, as Events show it.
     settings: Settings
     now: Callable[[], datetime] = times.now
+    usage: Usage = field(default_factory=Usage)
 
 
 class Loop(Protocol):

@@ -1,0 +1,64 @@
+"""The metrics APIs' names, and what a kubelet tells the controller manager for them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NotRequired, TypedDict
+
+from .kinds import Kind
+from .objects import Object
+
+POD_METRICS = Kind[Object]("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
+NODE_METRICS = Kind[Object]("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", namespaced=False)
+CUSTOM_GROUP, CUSTOM_VERSIONS = "custom.metrics.k8s.io", ("v1beta2", "v1beta1")
+
+# An APIService with this Service is served by the leading controller manager, which is no pod.
+CONTROLLER_MANAGER = {"namespace": "kube-system", "name": "kube-controller-manager"}
+CONTROLLERS_HOST_NAME = "controllers.wherry.internal"  # In its certificate.
+SCHEDULER_HOST_NAME = "scheduler.wherry.internal"
+ADDRESS_ANNOTATION = "wherry.dev/address"  # `IP:PORT`, on the EndpointSlice of a process.
+
+USAGE_PATH, SERIES_PATH = "/stats/usage", "/stats/series"  # Wherry's own, on a kubelet.
+
+
+class Counts(TypedDict):
+    """Of one cgroup. All but the memory only grow."""
+
+    cpu_seconds: float
+    memory_bytes: int
+    periods: NotRequired[int]
+    throttled_periods: NotRequired[int]
+
+
+class RunReport(Counts):
+    id: str
+    started_at: float
+
+
+class PodReport(TypedDict):
+    namespace: str
+    name: str
+    uid: str
+    containers: Mapping[str, RunReport]
+    oom_kills: Mapping[str, int]  # By container, over all of its runs.
+
+
+class NodeReport(Counts):
+    pods: Sequence[PodReport]
+
+
+class UsageReport(TypedDict):
+    """The answer at `USAGE_PATH`. Simulated nodes share a port, and so a report."""
+
+    at: float  # Seconds since the epoch.
+    nodes: Mapping[str, NodeReport]
+    custom_metrics: Sequence[str]  # The names that the scraped pods offer.
+
+
+class SeriesReport(TypedDict):
+    """One pod in the answer at `SERIES_PATH?namespace=&metric=`."""
+
+    name: str
+    uid: str
+    at: float
+    window_seconds: float  # 0 for a gauge.
+    series: Sequence[tuple[Mapping[str, str], float]]  # Labels and value.
+    problem: str  # Why the last scrape failed, if it did.
