@@ -1,11 +1,11 @@
 """Make `wherry/api/facts.json`, the table of facts about Kubernetes' built-in types.
 
-    KUBECONFIG=... python tools/generate_facts.py KUBECTL
+    KUBECONFIG=... python tools/generate_facts.py KUBE_APISERVER
 
-KUBECONFIG names a real Kubernetes 1.34 server, and KUBECTL is an x86-64 Linux kubectl of that
-version. Three sources are joined, since none is complete: the server's OpenAPI has types, merge
-keys, enums and defaults; the protobuf descriptors in the binary have field numbers; the binary's
-Go type data says which fields are pointers and which are written even when empty.
+KUBECONFIG names a real Kubernetes 1.34 server, KUBE_APISERVER is its x86-64 Linux binary, and
+kubectl is on the PATH. Three sources are joined, since none is complete: the server's OpenAPI has
+types, merge keys, enums and defaults; the protobuf descriptors in the binary have field numbers;
+the binary's Go type data says which fields are pointers and which are written even when empty.
 """
 
 import json
@@ -40,11 +40,11 @@ COPIED = {
 }
 
 
-def main(kubectl: str) -> None:
-    binary = Binary(Path(kubectl).read_bytes())
+def main(api_server: str) -> None:
+    binary = Binary(Path(api_server).read_bytes())
     lines = [
         f'"{short(name)}":' + json.dumps(facts(name, schema, binary), separators=(",", ":"))
-        for name, schema in sorted(served_schemas(kubectl).items())
+        for name, schema in sorted(served_schemas().items())
         if name.rpartition(".")[2] not in LEAVES
     ]
     TARGET.write_text("{\n" + ",\n".join(lines) + "\n}\n")
@@ -52,10 +52,12 @@ def main(kubectl: str) -> None:
 
 
 class Binary:
-    """What a kubectl binary knows about the API's types, by their protobuf names."""
+    """What a Go binary knows about the API's types, by their protobuf names."""
 
     def __init__(self, content: bytes) -> None:
-        self.structs = json_structs(content)
+        self.structs = {
+            name.replace("-", "_"): fields for name, fields in json_structs(content).items()
+        }
         self.messages: dict[str, DescriptorProto] = {
             f"{file.package}.{message.name}": message
             for file in descriptors(content)
@@ -64,9 +66,9 @@ class Binary:
 
     def fields(self, name: str, keys: Collection[str]) -> dict[str, tuple[list[int], GoField]]:
         """Each JSON key's path of protobuf numbers: longer than one inside an inlined struct."""
-        if name not in self.messages:
+        if not keys or name not in self.messages:
             return {}
-        spelling = {key.lower(): key for key in keys}
+        spelling = {re.sub("[$-]", "", key.lower()): key for key in keys}  # `$ref` is `ref`.
         own, inlined = {}, {}
         for field in self.messages[name].field:
             if key := field.name if field.name in keys else spelling.get(field.name.lower()):
@@ -93,9 +95,9 @@ def descriptors(binary: bytes) -> Iterator[FileDescriptorProto]:
             yield file
 
 
-def served_schemas(kubectl: str) -> dict[str, Json]:
+def served_schemas() -> dict[str, Json]:
     def fetch(url: str) -> Any:
-        return json.loads(subprocess.check_output([kubectl, "get", "--raw", url]))
+        return json.loads(subprocess.check_output(["kubectl", "get", "--raw", url]))
 
     return {
         name: schema
@@ -108,7 +110,8 @@ def served_schemas(kubectl: str) -> dict[str, Json]:
 
 def facts(name: str, schema: Json, binary: Binary) -> Json:
     properties = schema.get("properties", {})
-    in_binary = binary.fields("k8s.io." + name.removeprefix("io.k8s."), properties)
+    protobuf_name = "k8s.io." + name.removeprefix("io.k8s.").replace("-", "_")
+    in_binary = binary.fields(protobuf_name, properties)
     entry: Json = {"openapi_name": name, "fields": {}}
     kinds = schema.get("x-kubernetes-group-version-kind", [])
     if 0 < len(kinds) < 4:  # DeleteOptions and WatchEvent belong to every group.

@@ -5,7 +5,7 @@ comes through here: each schema is compiled once into closures, which walk the o
 keep no path. The path of a fault is worked out only when there is one.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -55,13 +55,18 @@ def _paths(value: Any, keys: dict[int, list[str]]) -> Iterator[str]:
 def _walk_for(schema: Schema) -> _Walk:
     if (walk := _walks.get(schema)) is None:
         compile_ = {"object": _object_walk, "list": _list_walk}.get(schema.type, _scalar_walk)
-        walk = _walks[schema] = compile_(schema)
+        walk = _walks[schema] = _union_walk(schema.shapes) if schema.shapes else compile_(schema)
     return walk
 
 
 def _scalar_walk(schema: Schema) -> _Walk:
     check = CHECKS[schema.type]
     return lambda value, _: check(value)
+
+
+def _union_walk(shapes: Mapping[type, Field]) -> _Walk:
+    """Go's own decoders for these drop unknown fields without a word, however strict the call."""
+    return lambda value, _: _walk_for(shapes.get(type(value), shapes[dict]).schema)(value, [])
 
 
 def _list_walk(schema: Schema) -> _Walk:

@@ -15,11 +15,14 @@ SCALARS = frozenset(
     {"string", "bool", "int32", "int64", "float", "bytes"}
     | {"Time", "MicroTime", "Quantity", "IntOrString"}
 )
-# Go decodes these by hand, as one of several shapes.
-FREE_FORM = frozenset(
-    f"apiextensions.v1.JSON{suffix}"
-    for suffix in ("", "SchemaPropsOrArray", "SchemaPropsOrBool", "SchemaPropsOrStringArray")
-)
+# Go decodes these by hand, as one of several shapes: for each, its type and its protobuf number.
+_PROPS = "apiextensions.v1.JSONSchemaProps"
+_UNIONS: dict[str, dict[type, tuple[str, int]]] = {
+    f"{_PROPS}OrArray": {dict: (_PROPS, 1), list: (f"[]{_PROPS}", 2)},
+    f"{_PROPS}OrBool": {dict: (_PROPS, 2), bool: ("bool", 1)},
+    f"{_PROPS}OrStringArray": {dict: (_PROPS, 1), list: ("[]string", 2)},
+}
+FREE_FORM = frozenset({"apiextensions.v1.JSON", *_UNIONS})
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Schema:
     type: str  # `object`, `list`, `any`, or one of `SCALARS`.
     fields: Mapping[str, Field] = field(default_factory=dict)
     items: "Schema | None" = None  # A list's items, or an object's values under any other key.
+    shapes: Mapping[type, Field] | None = None  # An `any` that is one of a few, by Python type.
 
     # For server-side apply. A list that is not atomic and has no keys is a set.
     atomic: bool = False
@@ -57,8 +61,6 @@ class Schema:
 ANY = Schema("any")  # Its objects are merged key by key, and its lists are atomic.
 RAW = Schema("any", atomic=True)
 
-# The facts come from kubectl, which lacks these types, and so cannot say which fields are pointers.
-_WITHOUT_GO_FACTS = ("apiextensions.", "apiregistration.")
 _structs: dict[str, Schema] = {}
 
 
@@ -74,6 +76,8 @@ def named_schema(name: str) -> Schema:
     """The schema of a type as the facts spell it, such as `meta.v1.ObjectMeta` or `[]string`."""
     if name in SCALARS:
         return _scalar(name)
+    if name in _UNIONS:
+        return _union(name)
     if name in ("Raw", "any") or name in FREE_FORM:
         return RAW
     if name.startswith("[]"):
@@ -86,16 +90,16 @@ def named_schema(name: str) -> Schema:
         # Entered before its fields are, since they may lead back to it.
         _structs[name] = Schema("object", fields, atomic=facts.atomic)
         fields.update({key: _field(each) for key, each in facts.fields.items()})
-        if name.startswith(_WITHOUT_GO_FACTS):
-            fields.update({key: _kept_as_sent(key, each) for key, each in fields.items()})
     return _structs[name]
 
 
-def _kept_as_sent(name: str, field: Field) -> Field:
-    """Take it for a pointer wherever a zero could mean something, as in `minimum: 0`."""
-    schema = field.schema
-    is_plain = name in ("metadata", "spec", "status") or schema.type in ("string", "list")
-    return replace(field, pointer=not is_plain)
+def _union(name: str) -> Schema:
+    if name not in _structs:
+        shapes: dict[type, Field] = {}
+        _structs[name] = Schema("any", atomic=True, shapes=shapes)
+        for json_type, (type_, number) in _UNIONS[name].items():
+            shapes[json_type] = Field(named_schema(type_), protobuf=(number,))
+    return _structs[name]
 
 
 @cache

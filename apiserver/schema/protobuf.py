@@ -7,7 +7,7 @@ The protobuf library would need a descriptor for each type, and the facts alread
 
 import base64
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
@@ -17,7 +17,7 @@ from wherry.api.objects import Json, encode
 from wherry.api.times import format_micro_time
 
 from .bodies import MAX_DEPTH, MAX_VALUES, check_bounds, decode_json, too_deep, too_many_values
-from .model import Schema, builtin_schema
+from .model import Field, Schema, builtin_schema
 
 MAGIC = b"k8s\0"
 
@@ -44,13 +44,15 @@ class _Reader:
     """Counts the fields that it reads, known or not, to bound the work."""
 
     def __init__(self) -> None:
-        self._allowance = MAX_VALUES
+        self._allowance: float = MAX_VALUES
 
     def value(self, schema: Schema, wire: _Wire, depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise too_deep()
         if schema.type == "object":
             return self._struct(schema, _numbers(schema), wire, {}, depth)
+        if schema.shapes:
+            return self._union(schema.shapes, wire, depth)
         if schema.type == "list":  # As a map's value, a list is wrapped in a message.
             items = (item for number, item in self._fields(wire) if number == 1)
             return [self.value(schema.item, item, depth + 1) for item in items]
@@ -63,6 +65,16 @@ class _Reader:
 
     def last_values(self, wire: _Wire) -> dict[int, _Wire]:
         return dict(self._fields(wire))
+
+    def _union(self, shapes: Mapping[type, Field], wire: _Wire, depth: int) -> Any:
+        """A message with a field for each shape. The first shape that is there counts."""
+        found: Json = {}
+        by_number = {each.protobuf[0]: (t.__name__, each.schema) for t, each in shapes.items()}
+        for number, item in self._fields(wire):
+            if number in by_number:
+                name, schema = by_number[number]
+                self._place(schema, item, found, name, depth)
+        return next((found[name] for name, _ in by_number.values() if name in found), None)
 
     def _struct(
         self, schema: Schema, numbers: _Numbers, wire: _Wire, into: Json, depth: int
@@ -90,8 +102,9 @@ class _Reader:
     def _fields(self, wire: _Wire) -> Iterator[tuple[int, _Wire]]:
         data, at = _sized(wire), 0
         while at < len(data):
-            self._spend(1)
             tag, at = _varint(data, at)
+            # Go writes a dozen empty fields for each node of a custom resource's schema.
+            self._spend(0.25 if data[at : at + 1] == b"\0" else 1)
             number, form = tag >> 3, tag & 7
             if number == 0 or form not in (_VARINT, _FIXED_64, _SIZED, _FIXED_32):
                 raise _broken(f"illegal tag {number} (wire type {form})")
@@ -112,7 +125,7 @@ class _Reader:
             value, at = _varint(data, at)
             yield value
 
-    def _spend(self, values: int) -> None:
+    def _spend(self, values: float) -> None:
         self._allowance -= values
         if self._allowance < 0:
             raise too_many_values()
@@ -127,8 +140,6 @@ def _numbers(schema: Schema) -> _Numbers:
             for outer in field.protobuf[:-1]:
                 level = level.setdefault(outer, {})
             level[field.protobuf[-1]] = name
-    if schema.fields and not numbers:
-        raise BadRequest("this kind cannot be read as protobuf; send it as JSON")
     return numbers
 
 

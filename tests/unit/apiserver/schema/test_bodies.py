@@ -14,6 +14,7 @@ from wherry.apiserver.schema.bodies import (
     decode_body,
 )
 from wherry.apiserver.schema.conform import conform
+from wherry.apiserver.schema.model import builtin_schema
 
 
 def envelope(kind, body):
@@ -83,6 +84,40 @@ def test_protobuf_gives_the_same_object_as_json():
         thing = deployment(random.Random(seed))
         read = decode_body(as_protobuf(thing), PROTOBUF, None)
         assert conform(DEPLOYMENT, read, []) == conform(DEPLOYMENT, thing, [])
+
+
+def test_protobuf_of_a_definition_has_the_unions_of_its_schema():
+    def node(type_, more=b""):
+        return wire(4, b"") + wire(5, type_) + wire(10, 0) + more
+
+    def named(name, schema):
+        return wire(29, wire(1, name) + wire(2, schema))
+
+    text = node(b"string", wire(20, wire(1, b'"a"')) + wire(8, wire(1, b'"a"')))
+    root = node(
+        b"object",
+        named(b"list", node(b"array", wire(24, wire(1, text))))
+        + named(b"tuple", node(b"array", wire(24, wire(2, text) + wire(2, text))))
+        + named(b"map", node(b"object", wire(30, wire(1, 1) + wire(2, text))))
+        + named(b"closed", node(b"object", wire(30, wire(1, 0)) + wire(38, 1))),
+    )
+    names = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+    head = wire(1, names[0].encode()) + wire(2, names[1].encode())
+    data = b"k8s\0" + wire(1, head) + wire(2, wire(2, wire(7, wire(4, wire(1, root)))))
+
+    read = conform(builtin_schema(*names), decode_body(data, PROTOBUF, None), [])
+
+    item = {"type": "string", "enum": ["a"], "default": "a"}
+    assert read["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] == {
+        "list": {"type": "array", "items": item},
+        "tuple": {"type": "array", "items": [item, item]},
+        "map": {"type": "object", "additionalProperties": item},
+        "closed": {
+            "type": "object",
+            "additionalProperties": False,
+            "x-kubernetes-preserve-unknown-fields": True,
+        },
+    }
 
 
 def test_protobuf_times_bytes_and_negative_numbers():
