@@ -17,7 +17,6 @@ from .call import Call, Server
 from .edits import Edit
 from .resource import Resource
 from .schema.conform import conform
-from .schema.model import builtin_schema
 from .target import Target
 
 log = logging.getLogger(__name__)
@@ -30,7 +29,7 @@ Wanted = tuple[Resource[Any], Json]
 
 async def keep_built_in_objects(server: Server) -> None:
     store = server.store
-    wanted = [(r, thing) for r in server.catalog.resources for thing in r.built_in(server.settings)]
+    wanted = [(r, thing) for r in server.catalog.built_in for thing in r.built_in(server.settings)]
     changed = asyncio.Event()
     store.cache.on_loss |= {resource.kind.resource: changed.set for resource, _ in wanted}
     due = wanted
@@ -75,9 +74,8 @@ async def _install_all(server: Server, objects: Sequence[Wanted]) -> None:
 async def _install(server: Server, resource: Resource[Any], wanted: Json) -> None:
     kind = resource.kind
     key: Key = key_of(wanted)
-    schema = builtin_schema(kind.api_version, kind.name)
     typed = {**wanted, "apiVersion": kind.api_version, "kind": kind.name}
     target = Target("update", "", kind.group, kind.version, kind.plural, "", *key)
     call = Call(server, target, headers={"user-agent": "wherry-apiserver"})
-    edit = Edit(lambda old: conform(schema, refreshed(old, typed), []), may_create=True)
+    edit = Edit(lambda old: conform(resource.schema, refreshed(old, typed), []), may_create=True)
     await writes.update(call, resource, edit)

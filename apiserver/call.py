@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .settings import Settings
 from .target import Target
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .auth.gate import Gate
     from .catalog import Catalog
     from .kubelets import Kubelets
+    from .resource import Resource
     from .store.store import Store
 
 
@@ -50,4 +51,5 @@ class Call:
     dry_run: bool = False
     warnings: list[str] = field(default_factory=list)  # Sent back as `Warning` headers.
     audit_notes: dict[str, str] = field(default_factory=dict)  # Its audit line's annotations.
+    resource: "Resource[Any] | None" = None  # What the target names, once that is known.
     revision: int = 0  # Of the last write that this call made.

@@ -17,6 +17,7 @@ from wherry.api.objects import Json, Key, Object, editable, is_deleting
 from .admission import chain as admission
 from .admission.step import Change
 from .call import Call
+from .catalog import Redefined
 from .metadata import check_preconditions
 from .options import DeleteOptions
 from .parts import put
@@ -101,5 +102,5 @@ async def delete_each(
         async with asyncio.TaskGroup() as tasks:
             for _ in range(min(PARALLEL_DELETES, len(entries))):
                 tasks.create_task(work())
-    except* ApiError as refusals:
+    except* (ApiError, Redefined) as refusals:
         raise refusals.exceptions[0] from None

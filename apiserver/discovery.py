@@ -1,5 +1,6 @@
 """Discovery: the documents from which clients learn what resources there are."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,16 +11,19 @@ from .resource import Command, Resource, Scale, Stream
 from .scale import SCALE
 
 AGGREGATED_KIND, AGGREGATED_VERSION = "APIGroupDiscoveryList", "apidiscovery.k8s.io/v2"
+_USUAL_VERSION = re.compile(r"v([0-9]+)(?:(alpha|beta)([0-9]+))?")
 
 
 class Discovery:
-    """Groups and their versions keep the catalog's order, which clients take as preference."""
+    """Clients take order as preference. Groups keep the catalog's; versions go by maturity."""
 
     def __init__(self, resources: Sequence[Resource[Any]]) -> None:
         self._groups: dict[str, dict[str, list[Resource[Any]]]] = {}
         for resource in resources:
             versions = self._groups.setdefault(resource.kind.group, {})
             versions.setdefault(resource.kind.version, []).append(resource)
+        for group, versions in self._groups.items():
+            self._groups[group] = {v: versions[v] for v in sorted(versions, key=version_rank)}
 
     def roots(self) -> list[str]:
         named = [f"/apis/{group}" for group in self._groups if group]
@@ -80,10 +84,17 @@ class Discovery:
         return {"name": name, "versions": versions, "preferredVersion": versions[0]}
 
 
+def version_rank(version: str) -> tuple[int, int, int, str]:
+    """Sorts as v2, v1, v2beta1, v1beta2, v1beta1, v1alpha1, and then any others by name."""
+    if not (usual := _USUAL_VERSION.fullmatch(version)):
+        return 3, 0, 0, version
+    return (None, "beta", "alpha").index(usual[2]), -int(usual[1]), -int(usual[3] or 0), version
+
+
 def _plain(resource: Resource[Any]) -> Iterator[Json]:
     kind = resource.kind
     scope = {"namespaced": kind.namespaced}
-    names = {"name": kind.plural, "singularName": kind.name.lower()}
+    names = {"name": kind.plural, "singularName": resource.singular}
     yield {**names, **scope, "kind": kind.name, "verbs": resource.verbs, **_aliases(resource)}
     for name, verbs, speaks in _subresources(resource):
         entry = {"name": f"{kind.plural}/{name}", "singularName": "", **scope, "kind": speaks.name}
@@ -98,7 +109,7 @@ def _aggregated(resources: Sequence[Resource[Any]]) -> list[Json]:
             "resource": resource.kind.plural,
             "responseKind": _type(resource.kind),
             "scope": "Namespaced" if resource.kind.namespaced else "Cluster",
-            "singularResource": resource.kind.name.lower(),
+            "singularResource": resource.singular,
             "verbs": resource.verbs,
             **_aliases(resource),
             "subresources": [

@@ -19,11 +19,11 @@ from .options import manager_of
 from .parts import writable
 from .resource import Part, Resource
 from .schema.apply import apply
-from .schema.bodies import APPLY, decode_body, media_type
+from .schema.bodies import APPLY, JSON, PROTOBUF, YAML, decode_body, media_type, unsupported
 from .schema.conform import conform
-from .schema.model import builtin_schema
+from .schema.model import Schema, builtin_schema
 from .schema.ownership import Writer
-from .schema.patches import patch_type, patched
+from .schema.patches import JSON_PATCH, MERGE_PATCH, patch_type, patched
 from .target import is_true
 
 
@@ -40,6 +40,8 @@ def content_type(call: Call) -> str:
 
 def sent_object(call: Call, kind: Kind[Object]) -> Json:
     """The body, as an object of that kind with the schema's types."""
+    if _is_custom(call, kind) and content_type(call) == PROTOBUF:
+        raise unsupported(JSON, YAML)
     duplicates: list[str] = []
     value = decode_body(call.body, content_type(call), _wanted(call, duplicates))
     return _conformed(call, kind, value, duplicates)
@@ -51,7 +53,10 @@ def replacement(call: Call, kind: Kind[Object], may_create: bool) -> Edit:
 
 
 def patch(call: Call, kind: Kind[Object]) -> Edit:
-    schema, style = builtin_schema(kind.api_version, kind.name), patch_type(content_type(call))
+    is_strategic_or_unknown = content_type(call) not in (JSON_PATCH, MERGE_PATCH)
+    if is_strategic_or_unknown and call.resource and call.resource.definition:
+        raise unsupported(JSON_PATCH, MERGE_PATCH, APPLY)
+    schema, style = _schema_of(call, kind), patch_type(content_type(call))
 
     def propose(old: Json | None) -> Json:
         duplicates: list[str] = []
@@ -82,7 +87,7 @@ def application(
 
     def propose(live: Json | None) -> Json:
         unknown: list[str] = []
-        schema, force = builtin_schema(kind.api_version, kind.name), call.query.get("force")
+        schema, force = resource.schema, call.query.get("force")
         wanted = writable(resource, part, config())
         merged = apply(schema, live, wanted, writer_of(call, kind), is_true(force), unknown)
         if unknown:  # Whatever the client asks: nobody can own a field that the schema lacks.
@@ -97,11 +102,21 @@ def writer_of(call: Call, kind: Kind[Object]) -> Writer:
     return Writer(manager_of(call), kind.api_version, call.target.subresource, now)
 
 
+def _is_custom(call: Call, kind: Kind[Object]) -> bool:
+    return bool(call.resource and call.resource.definition and call.resource.kind is kind)
+
+
+def _schema_of(call: Call, kind: Kind[Object]) -> Schema:
+    if call.resource and call.resource.kind is kind:
+        return call.resource.schema
+    return builtin_schema(kind.api_version, kind.name)
+
+
 def _conformed(call: Call, kind: Kind[Object], value: Any, duplicates: Sequence[str]) -> Json:
     if isinstance(value, dict):
         _check_type(value, kind)
     unknown: list[str] = []
-    thing = conform(builtin_schema(kind.api_version, kind.name), value, unknown)
+    thing = conform(_schema_of(call, kind), value, unknown)
     _report(call, unknown, duplicates)
     thing["kind"], thing["apiVersion"] = kind.name, kind.api_version
     thing.setdefault("metadata", {})

@@ -1,14 +1,12 @@
 """Which fields a write may change: `spec` and `status` have different writers and rights."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-from wherry.api.objects import Json, Object, clone, dig
+from wherry.api.objects import Json, clone, dig
 
 from .resource import Part, Resource
-from .schema.conform import conform
-from .schema.model import builtin_schema
+from .schema.ownership import blank
 
 IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 
@@ -23,7 +21,7 @@ def confined(resource: Resource[Any], part: Part[Any] | None, new: Json, old: Js
             if old is not None:
                 put(new, path, clone(dig(old, path)))
             elif path == "status" and not resource.status_on_create:
-                put(new, path, clone(_empty(resource).get(path)))
+                put(new, path, clone(blank(resource.schema).get(path)))
         return new
     for path in (*part.paths, "metadata.managedFields"):
         put(old, path, dig(new, path))
@@ -61,8 +59,3 @@ def _reserved(resource: Resource[Any]) -> Iterator[str]:
     for each in resource.subresources:
         if isinstance(each, Part) and each.exclusive:
             yield from (path for path in each.paths if not path.startswith("metadata"))
-
-
-@cache
-def _empty(resource: Resource[Any]) -> Object:
-    return conform(builtin_schema(resource.kind.api_version, resource.kind.name), {}, [])

@@ -75,7 +75,8 @@ class Presenter:
             return self.plain(encode(self._table(items, metadata)))
         shown = items if self._untouched else map(self.object, items)
         kind, api_version = self._type()
-        head = encode({"kind": f"{kind}List", "apiVersion": api_version, "metadata": metadata})
+        list_kind = f"{kind}List" if self._form.kind else self._resource.list_kind
+        head = encode({"kind": list_kind, "apiVersion": api_version, "metadata": metadata})
         return self.plain(b"".join([head[:-1], b',"items":[', b",".join(shown), b"]}"]))
 
     def plain(self, body: bytes, code: int = 200) -> Reply:
@@ -125,7 +126,7 @@ class Presenter:
             {
                 "name": each.name,
                 "type": each.type,
-                "format": "name" if each.name == NAME.name else "",
+                "format": "name" if each.name == NAME.name else each.format,
                 "description": each.description,
                 "priority": int(each.wide),
             }

@@ -1,6 +1,8 @@
 """Get and list. Both come from the cache, and differ from etcd only if the client allows that."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from wherry.api.errors import Expired, Timeout, not_found
@@ -19,8 +21,21 @@ async def get(call: Call, resource: Resource[Any]) -> Entry:
     store, key = call.server.store, call.target.key
     await as_new_as(store, parse_version(call.query.get("resourceVersion")))
     if entry := store.entry(resource.stored.kind, key):
-        return entry
+        return await in_version(resource, entry)
     raise not_found(resource.kind, key.name)
+
+
+async def in_version(resource: Resource[Any], entry: Entry) -> Entry:
+    """A custom object may have been stored in another version, or under an earlier schema."""
+    if not resource.definition:
+        return entry
+    [data] = await resource.definition.served([entry.data])
+    return entry if data is entry.data else replace(entry, data=data)
+
+
+async def shown(resource: Resource[Any], entries: Sequence[Entry]) -> Sequence[bytes]:
+    items = [entry.data for entry in entries]
+    return await resource.definition.served(items) if resource.definition else items
 
 
 async def list_(

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, S
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from starlette.types import ASGIApp
 
@@ -19,6 +19,7 @@ from wherry.api.objects import Json, Object, name_of
 from wherry.api.times import age
 
 from .field_errors import FieldError
+from .schema.model import Schema, builtin_schema
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -35,10 +36,11 @@ def _nothing(*_: object) -> tuple[()]:
 @dataclass(frozen=True)
 class Column(Generic[T]):
     name: str
-    cell: Callable[[T, datetime], str | int | bool | None]  # Given the object and the time now.
+    cell: Callable[[T, datetime], str | float | bool | None]  # Given the object and the time now.
     type: str = "string"
     wide: bool = False  # Shown only with `-o wide`.
     description: str = ""
+    format: str = ""
 
 
 NAME = Column[Any]("Name", lambda thing, _: name_of(thing))
@@ -109,6 +111,22 @@ class Conversion:
     fields: Mapping[str, str] = field(default_factory=dict)  # Selectable: our name to theirs.
 
 
+class Definition(Protocol):
+    """One version of a CustomResourceDefinition: what a custom kind has in place of the facts."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def openapi(self) -> Json:
+        """The OpenAPI v3 schema as its author wrote it. It is the caller's to change."""
+
+    async def served(self, items: Sequence[bytes], recheck: bool = False) -> Sequence[bytes]:
+        """Stored objects, in this version. With `recheck`, their revisions vouch for nothing."""
+
+    async def stored(self, thing: Json) -> Json:
+        """An object of this version, in the version that is stored."""
+
+
 @dataclass(frozen=True, eq=False)
 class Resource(Generic[T]):
     kind: Kind[T]
@@ -116,6 +134,12 @@ class Resource(Generic[T]):
     categories: Sequence[str] = ()
     verbs: Sequence[str] = ALL_VERBS
     subresources: Sequence[Part[T] | Scale[T] | Command | Stream] = ()
+    deprecation: str = ""  # A warning for every request.
+
+    # For a custom resource. The names are those that do not follow from the kind's.
+    definition: Definition | None = None
+    singular_name: str = ""
+    list_kind_name: str = ""
 
     # Writing. `prepare` sets what is the server's to set; it and `validate` also get the old
     # object, or None on a create. Metadata is validated for every kind alike.
@@ -159,6 +183,20 @@ class Resource(Generic[T]):
     @cached_property
     def subresource(self) -> Mapping[str, Part[T] | Scale[T] | Command | Stream]:
         return {each.name: each for each in self.subresources}
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.definition:
+            return self.definition.schema
+        return builtin_schema(self.kind.api_version, self.kind.name)
+
+    @property
+    def singular(self) -> str:
+        return self.singular_name or self.kind.name.lower()
+
+    @property
+    def list_kind(self) -> str:
+        return self.list_kind_name or f"{self.kind.name}List"
 
     @property
     def stored(self) -> "Resource[Any]":

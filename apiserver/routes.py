@@ -13,10 +13,9 @@ from wherry.api.objects import Json, encode
 
 from .call import Call
 from .catalog import Catalog
-from .discovery import AGGREGATED_KIND, AGGREGATED_VERSION, Discovery
+from .discovery import AGGREGATED_KIND, AGGREGATED_VERSION
 from .presentation import Form, accepted_forms
 from .schema.bodies import JSON
-from .schema.openapi import OpenApi
 from .verbs import NO_SUCH_RESOURCE
 
 HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
@@ -30,17 +29,16 @@ health = APIRouter()
 def describing(catalog: Catalog) -> APIRouter:
     """The routes that describe the catalog's resources."""
     router = APIRouter()
-    discovery, openapi = Discovery(catalog.resources), OpenApi(catalog.resources)
 
     @router.get("/")
     async def index(request: Request) -> Response:
         others = [*HEALTH_PATHS, "/openapi/v2", "/openapi/v3", "/version"]
-        return _document(request, {"paths": sorted([*discovery.roots(), *others])})
+        return _document(request, {"paths": sorted([*catalog.discovery.roots(), *others])})
 
     @router.get("/api")
     @router.get("/apis")
     async def groups(request: Request) -> Response:
-        core = request.url.path == "/api"
+        core, discovery = request.url.path == "/api", catalog.discovery
         for form in accepted_forms(request.headers.get("accept", "")):
             if form == AGGREGATED:
                 return _document(request, discovery.aggregated(core), AGGREGATED_TYPE)
@@ -53,21 +51,22 @@ def describing(catalog: Catalog) -> APIRouter:
 
     @router.get("/apis/{group}")
     async def group(request: Request) -> Response:
-        return _document(request, discovery.group(request.path_params["group"]))
+        return _document(request, catalog.discovery.group(request.path_params["group"]))
 
     @router.get("/api/{version}")
     @router.get("/apis/{group}/{version}")
     async def resources(request: Request) -> Response:
         named = request.path_params
-        return _document(request, discovery.resource_list(named.get("group", ""), named["version"]))
+        listed = catalog.discovery.resource_list(named.get("group", ""), named["version"])
+        return _document(request, listed)
 
     @router.get("/openapi/v3")
     async def openapi_index(request: Request) -> Response:
-        return _document(request, openapi.index())
+        return _document(request, catalog.openapi.index())
 
     @router.get("/openapi/v3/{path:path}")
     async def openapi_document(request: Request) -> Response:
-        body, digest = openapi.document(request.path_params["path"]) or (None, "")
+        body, digest = catalog.openapi.document(request.path_params["path"]) or (None, "")
         response = _document(request, body)
         if request.query_params.get("hash") == digest:
             response.headers["cache-control"] = "public, immutable, max-age=31536000"

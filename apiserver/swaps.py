@@ -12,11 +12,13 @@ from typing import Any
 
 from wherry.api.errors import ApiError, BadRequest, Timeout, Unavailable, conflict
 from wherry.api.extensions import LOOP_HEADER, TERM_HEADER, UNCHANGED_HEADER
-from wherry.api.kinds import NAMESPACES
-from wherry.api.objects import Json, Key, encode
+from wherry.api.kinds import CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES
+from wherry.api.objects import Json, Key, encode, identical
 
 from .call import Call
+from .catalog import Redefined
 from .options import MOST_MANAGER_BYTES, manager_of
+from .reads import in_version
 from .resource import Resource
 from .store import keys
 from .store.entries import Entry
@@ -38,7 +40,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class Outcome:
-    data: bytes  # The object afterwards, or its last state, in the stored version.
+    data: bytes  # The object afterwards, or its last state, as a `Presenter` takes it.
     created: bool = False
     removed: bool = False
 
@@ -56,8 +58,9 @@ async def swap(call: Call, resource: Resource[Any], key: Key, decide: Decide) ->
         home = (
             {namespace: store.cache.revision_of(namespace)} if key.namespace and not entry else {}
         )
+        home |= _definition_guard(call, resource)
         try:
-            decision = await decide(entry)
+            decision = await decide(entry and await in_version(resource, entry))
         except Unavailable:
             raise
         except ApiError:
@@ -65,6 +68,8 @@ async def swap(call: Call, resource: Resource[Any], key: Key, decide: Decide) ->
                 raise
             continue
         unchanged = decision.new is decision.old and not decision.remove
+        if unchanged and entry and await _needs_migrating(resource, entry, decision.new):
+            unchanged = False
         if unchanged or call.dry_run:
             if await _was_current(call, resource, key, entry):
                 call.revision = entry.revision if entry and unchanged else 0
@@ -86,10 +91,29 @@ def served(resource: Resource[Any], entry: Entry) -> Json:
     return resource.conversion.from_stored(thing) if resource.conversion else thing
 
 
+def _definition_guard(call: Call, resource: Resource[Any]) -> dict[str, int]:
+    """So an object that is newer than its definition fits it, and none outlives it."""
+    if not resource.definition:
+        return {}
+    if not call.server.catalog.is_current(resource):
+        raise Redefined
+    place = keys.object_key(CUSTOM_RESOURCE_DEFINITIONS.resource, Key("", resource.kind.resource))
+    return {place: call.server.store.cache.revision_of(place)}
+
+
+async def _needs_migrating(resource: Resource[Any], entry: Entry, thing: Json) -> bool:
+    """A write that changes nothing is how custom objects are moved to a new storage version."""
+    if not resource.definition:
+        return False
+    return not identical(await resource.definition.stored(thing), entry.decoded())
+
+
 async def _commit(
     call: Call, resource: Resource[Any], key: Key, decision: Decision, guards: dict[str, int]
 ) -> Outcome:
     old, new = decision.old and _stored(resource, decision.old), _stored(resource, decision.new)
+    if resource.definition and not decision.remove:
+        new = await resource.definition.stored(new)
     loop = call.headers.get(LOOP_HEADER, "")[:MOST_MANAGER_BYTES]
     stamp = Stamp(FORMAT, call.user.name, manager_of(call), round(time.time(), 6), loop=loop)
     write = Write(resource.stored, key, old, None if decision.remove else new, stamp, guards)
@@ -97,6 +121,8 @@ async def _commit(
     call.revision = max(call.revision, revision)
     if decision.remove:
         data = encode({**new, "metadata": {**new["metadata"], "resourceVersion": str(revision)}})
+    elif resource.definition:
+        [data] = await resource.definition.served([data])
     return _outcome(decision, data)
 
 
@@ -114,7 +140,8 @@ async def _was_current(call: Call, resource: Resource[Any], key: Key, entry: Ent
     released_at = store.cache.released_at
     await store.sync()
     same_object = store.entry(resource.stored.kind, key) is entry
-    return same_object and store.cache.released_at == released_at
+    is_current = call.server.catalog.is_current(resource)
+    return same_object and is_current and store.cache.released_at == released_at
 
 
 def _guards(call: Call) -> dict[str, int]:

@@ -1,11 +1,12 @@
 """The one route for all resources: find the declaration, and do what the verb says."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from starlette.types import ASGIApp
 
-from wherry.api.errors import BadRequest, MethodNotAllowed, NotFound
+from wherry.api.errors import BadRequest, MethodNotAllowed, NotFound, Unavailable
 from wherry.api.kinds import Kind
 from wherry.api.objects import Json, Object, decode, encode
 
@@ -13,6 +14,7 @@ from . import deletion, edits, options, reads, scale, writes
 from .admission import chain as admission
 from .admission.step import Change
 from .call import Call
+from .catalog import Redefined
 from .edits import Edit
 from .metadata import place
 from .presentation import Presenter
@@ -27,8 +29,22 @@ NO_SUCH_RESOURCE = "the server could not find the requested resource"
 
 
 async def serve(call: Call) -> ASGIApp:
+    target, catalog = call.target, call.server.catalog
+    if not catalog.served(target.group, target.version, target.plural):
+        with suppress(Unavailable):
+            await call.server.store.sync()  # Another server may have just accepted its definition.
+    while True:
+        resource = call.resource = _resource_for(call)
+        if resource.deprecation:
+            call.warnings.append(resource.deprecation)
+        try:
+            return await _serve(call, resource)
+        except Redefined:
+            call.warnings.clear()
+
+
+async def _serve(call: Call, resource: Resource[Any]) -> ASGIApp:
     target = call.target
-    resource = _resource_for(call)
     subresource = resource.subresource.get(target.subresource)
     if isinstance(subresource, Stream):
         return await subresource.open(call)
@@ -39,7 +55,7 @@ async def serve(call: Call) -> ASGIApp:
         case "list", _:
             wanted = options.list_options(call, resource)
             entries, metadata = await reads.list_(call.server.store, resource, wanted)
-            return presenter.many([entry.data for entry in entries], metadata)
+            return presenter.many(await reads.shown(resource, entries), metadata)
         case "delete" | "deletecollection", _:
             return await _delete(call, resource, presenter)
         case _, Command() as command:
@@ -145,7 +161,7 @@ async def _delete(call: Call, resource: Resource[Any], presenter: Presenter) -> 
         which = options.list_options(call, resource)
         entries, metadata = await reads.list_(call.server.store, resource, which)
         await deletion.delete_each(call, resource, entries, wanted)
-        return presenter.many([entry.data for entry in entries], metadata)
+        return presenter.many(await reads.shown(resource, entries), metadata)
     outcome = await deletion.delete(call, resource, call.target.key, wanted)
     if not outcome.removed or resource.returns_deleted:
         return presenter.one(outcome.data)

@@ -5,17 +5,16 @@ import random
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from typing import Any
 
-from wherry.api.errors import Expired
+from wherry.api.errors import ApiError, Expired
 from wherry.api.objects import Json, encode
 
-from .call import Call
+from .call import Call, Server
 from .options import ListOptions, list_options
 from .presentation import Presenter
 from .reads import as_new_as
 from .replies import Streamed
 from .resource import Resource
 from .store.shelf import Shelf
-from .store.store import Store
 from .store.watcher import Notice, Watcher
 
 BOOKMARK_SECONDS = 30
@@ -37,18 +36,22 @@ async def watch(call: Call, resource: Resource[Any]) -> Streamed:
         await store.follower.connected()
     # The reply's head goes out before the generator starts, and the client may write at once.
     start = options.version or store.cache.revision
-    events = _events(store, resource, options, start, presenter)
+    events = _events(call.server, resource, options, start, presenter)
     return Streamed(events, patience_seconds=STALLED_SECONDS)
 
 
 async def _events(
-    store: Store, resource: Resource[Any], options: ListOptions, start: int, presenter: Presenter
+    server: Server, resource: Resource[Any], options: ListOptions, start: int, presenter: Presenter
 ) -> AsyncGenerator[bytes]:
+    store = server.store
+
     def bookmark(**metadata: Any) -> bytes:
         """Only for when nothing waits to be sent, or a client would resume past it."""
         now: Json = {"resourceVersion": str(max(store.cache.revision, start)), **metadata}
         return _line(b"BOOKMARK", presenter.bookmark(now))
 
+    if not server.catalog.is_current(resource):
+        return
     shelf = store.shelf(resource.stored.kind)
     try:
         backlog = _backlog(shelf, options, start)
@@ -63,16 +66,16 @@ async def _events(
     shelf.attach(watcher)  # With no await since `_backlog`, so nothing falls between them.
     alarm = loop.call_at(due := min(ends_at, loop.time() + BOOKMARK_SECONDS), watcher.wake.set)
     try:
-        for piece in _pieces(backlog, presenter):
+        for piece in _pieces(await _in_version(resource, backlog), presenter):
             yield piece
         del backlog
         yield initial_end
         next_write = float("-inf")
-        while not watcher.closed:
+        while not watcher.is_over:
             await watcher.wake.wait()
             notices, is_due = watcher.take(), loop.time() >= due - 0.01  # Timers ring early.
             mark = bookmark() if is_due and options.bookmarks and not watcher.closed else b""
-            for piece in _pieces(notices, presenter):
+            for piece in _pieces(await _in_version(resource, notices), presenter):
                 yield piece
             if is_due:
                 yield mark
@@ -83,6 +86,8 @@ async def _events(
             now = loop.time()
             if (next_write := max(next_write, now - BURST * PACE_SECONDS) + PACE_SECONDS) > now:
                 await asyncio.sleep(next_write - now)
+    except ApiError as error:  # From a conversion webhook.
+        yield _line(b"ERROR", encode(error.status()))
     finally:
         alarm.cancel()
         shelf.detach(watcher)
@@ -93,6 +98,15 @@ def _backlog(shelf: Shelf, options: ListOptions, start: int) -> list[Notice]:
         return [(b"ADDED", entry.data) for entry in shelf.select(options.query)]
     seen = (event.seen_through(options.query) for event in shelf.events_after(start))
     return list(filter(None, seen))
+
+
+async def _in_version(resource: Resource[Any], notices: list[Notice]) -> Iterable[Notice]:
+    if not (resource.definition and notices):
+        return notices
+    types, items = zip(*notices, strict=True)
+    # A deleted object shows the revision of its deletion, not that of its last write.
+    served = await resource.definition.served(items, recheck=b"DELETED" in types)
+    return zip(types, served, strict=True)
 
 
 def _pieces(notices: Iterable[Notice], presenter: Presenter) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from wherry.api import times
 from wherry.api.errors import AlreadyExists, BadRequest, already_exists, conflict, not_found
-from wherry.api.objects import Json, Key, annotations_of, decode
+from wherry.api.objects import Json, Key, annotations_of, decode, identical
 
 from . import metadata
 from .admission import chain as admission
@@ -19,7 +19,6 @@ from .field_errors import MOST_ERRORS, FieldError, invalid, refusal
 from .kinds.metadata import validate_metadata
 from .parts import confined
 from .resource import Part, Resource
-from .schema.model import builtin_schema
 from .schema.ownership import keep_times_if_unchanged, record_update
 from .store.entries import Entry
 from .swaps import Decision, Outcome, served, swap
@@ -127,7 +126,7 @@ async def _decide(
     kind = resource.kind
     resource.default(new)
     if not edit.is_apply:
-        record_update(builtin_schema(kind.api_version, kind.name), old, new, writer_of(call, kind))
+        record_update(resource.schema, old, new, writer_of(call, kind))
     faults: list[FieldError] = []
     if old is None:
         metadata.begin_life(new, times.now())
@@ -152,7 +151,7 @@ async def _decide(
 
     if old:
         keep_times_if_unchanged(old, new)
-    if old and new == old:
+    if old and new == old and (not resource.definition or identical(new, old)):
         return Decision(old, old)
     return Decision(old, new, remove=old is not None and is_released(resource, new))
 

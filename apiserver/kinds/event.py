@@ -123,7 +123,7 @@ def _count(event: Event, now: datetime) -> int:
 
 
 def _of_core(column: Column[Event]) -> Column[EventsV1Event]:
-    def cell(event: Object, now: datetime) -> str | int | None:
+    def cell(event: Object, now: datetime) -> str | float | None:
         return column.cell(cast(Event, to_core(event)), now)
 
     return Column(column.name, cell, column.type, column.wide)

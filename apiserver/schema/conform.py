@@ -31,6 +31,8 @@ def conform(schema: Schema, value: Any, unknown: list[str]) -> Json:
     """Only free-form parts of `value` are shared with the result. No defaults are applied."""
     if type(value) is not dict:
         raise BadRequest(str(Mismatch(value, "object")))
+    if schema.prune:
+        return schema.prune(value, unknown)
     strays: _Strays = []
     try:
         result: Json = _walk_for(schema)(value, strays)

@@ -3,13 +3,14 @@
 Schemas may be recursive, are compared by identity, and do not change once they are built.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 from wherry.api.errors import BadRequest
 from wherry.api.facts import FieldFacts, type_facts, type_name
+from wherry.api.objects import Json
 
 SCALARS = frozenset(
     {"string", "bool", "int32", "int64", "float", "bytes"}
@@ -39,7 +40,7 @@ class Schema:
     type: str  # `object`, `list`, `any`, or one of `SCALARS`.
     fields: Mapping[str, Field] = field(default_factory=dict)
     items: "Schema | None" = None  # A list's items, or an object's values under any other key.
-    shapes: Mapping[type, Field] | None = None  # An `any` that is one of a few, by Python type.
+    shapes: Mapping[object, Field] | None = None  # An `any` that is one of a few, by Python type.
 
     # For server-side apply. A list that is not atomic and has no keys is a set.
     atomic: bool = False
@@ -48,6 +49,9 @@ class Schema:
     # For strategic merge patches.
     strategy: str = ""  # `merge` on a list, or `replace` on an object.
     merge_key: str | None = None
+
+    # A custom kind follows its OpenAPI schema rather than Go: this takes the place of `conform`.
+    prune: Callable[[Json, list[str]], Json] | None = None
 
     @property
     def item(self) -> "Schema":

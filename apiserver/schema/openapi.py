@@ -14,6 +14,7 @@ from wherry.api.objects import Json, Object, encode
 
 from ..resource import Command, Resource, Scale, Stream
 from .bodies import APPLY, JSON, PROTOBUF, YAML
+from .custom_definitions import custom_reference
 from .definitions import Definitions, group_version_kind
 from .patches import JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH
 
@@ -48,9 +49,17 @@ _OF_A_COLLECTION = ("list", "create", "deletecollection")
 class OpenApi:
     def __init__(self, resources: Sequence[Resource[Any]]) -> None:
         self._resources: dict[str, list[Resource[Any]]] = {}
+        self._documents: dict[str, tuple[bytes, str]] = {}
+        self.follow(resources)
+
+    def follow(self, resources: Sequence[Resource[Any]]) -> None:
+        """Describe these from now on. Only the documents that they change are built again."""
+        before, self._resources = self._resources, {}
         for resource in resources:
             self._resources.setdefault(resource.kind.root.lstrip("/"), []).append(resource)
-        self._documents: dict[str, tuple[bytes, str]] = {}
+        for path, described in before.items():
+            if described != self._resources.get(path):
+                self._documents.pop(path, None)
 
     def index(self) -> bytes:
         """Clients keep a document for as long as its URL stays, so the URL has its hash."""
@@ -75,7 +84,7 @@ def _document(resources: Sequence[Resource[Any]]) -> Json:
         for path, kind, verbs, is_stream in _routes(resource):
             names = [name for name in ("name", "namespace") if f"{{{name}}}" in path]
             item: Json = {
-                _OPERATIONS[verb][0]: _operation(verb, kind, definitions, is_stream)
+                _OPERATIONS[verb][0]: _operation(verb, resource, kind, definitions, is_stream)
                 for verb in verbs
                 if verb in _OPERATIONS
             }
@@ -106,19 +115,29 @@ def _routes(resource: Resource[Any]) -> Iterator[tuple[str, Kind[Object], Sequen
         yield f"{one}/{each.name}", taken, each.verbs, isinstance(each, Stream)
 
 
-def _operation(verb: str, kind: Kind[Object], definitions: Definitions, is_stream: bool) -> Json:
+def _operation(
+    verb: str,
+    resource: Resource[Any],
+    kind: Kind[Object],
+    definitions: Definitions,
+    is_stream: bool,
+) -> Json:
     if is_stream:
         return {
             "responses": _responses("*/*", {"type": "string"}),
             "x-kubernetes-action": "connect",
         }
 
-    def schema_of(name: str) -> Json:
-        known = type_name(kind.api_version, name)
-        return definitions.of(known) if known else {"type": "object"}
-
     _, action, query = _OPERATIONS[verb]
-    reply = schema_of(kind.name + "List" if verb in ("list", "deletecollection") else kind.name)
+    name = resource.list_kind if verb in ("list", "deletecollection") else kind.name
+    if resource.definition and kind is resource.kind:
+        reply = custom_reference(resource, name, definitions)
+    else:
+        known = type_name(kind.api_version, name)
+        reply = definitions.of(known) if known else {"type": "object"}
+    # kubectl chooses its kind of patch by what is offered here.
+    patches = (APPLY, JSON_PATCH, MERGE_PATCH, *([] if resource.definition else [STRATEGIC_PATCH]))
+    bodies = (JSON, YAML, *([] if resource.definition else [PROTOBUF]))
     operation = {
         "parameters": [_parameter(name, type_, "query") for name, type_ in query.items()],
         "responses": _responses(JSON, reply, "201" if verb == "create" else "200"),
@@ -126,13 +145,12 @@ def _operation(verb: str, kind: Kind[Object], definitions: Definitions, is_strea
         "x-kubernetes-group-version-kind": group_version_kind(kind.api_version, kind.name),
     }
     if verb == "patch":
-        media = APPLY, JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH
-        operation["requestBody"] = _body(media, definitions.of("meta.v1.Patch"), required=True)
+        operation["requestBody"] = _body(patches, definitions.of("meta.v1.Patch"), required=True)
     elif verb in ("create", "update"):
-        operation["requestBody"] = _body((JSON, YAML, PROTOBUF), reply, required=True)
+        operation["requestBody"] = _body(bodies, reply, required=True)
     elif verb.startswith("delete"):
         options = definitions.of("meta.v1.DeleteOptions")
-        operation["requestBody"] = _body((JSON, YAML, PROTOBUF), options, required=False)
+        operation["requestBody"] = _body(bodies, options, required=False)
     return operation
 
 

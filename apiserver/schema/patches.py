@@ -6,7 +6,7 @@ A patch that is malformed is a 400, and one that does not fit the object is a 42
 from typing import Any
 
 from wherry.api.errors import BadRequest, Invalid, TooLarge
-from wherry.api.objects import Json, clone, decode, encode
+from wherry.api.objects import Json, clone, decode, encode, identical
 
 from .bodies import APPLY, check_bounds, decode_json, media_type, too_deep, unsupported
 from .model import Schema
@@ -109,7 +109,7 @@ def _take_step(document: Any, step: Json) -> Any:
         path = f"{above}/{len(parent) + int(last) + (operation == 'add')}"
     is_missing = bool(path) and type(parent) is dict and unescape(last) not in parent
     if operation == "test":
-        if not _same(None if is_missing else _resolve(document, path), step.get("value")):
+        if not identical(None if is_missing else _resolve(document, path), step.get("value")):
             raise ValueError(path)
         return document
     if operation == "replace" and is_missing:
@@ -126,15 +126,6 @@ def _resolve(document: Any, path: Any) -> Any:
             raise LookupError(part)
         document = document[int(part) if type(document) is list else part]
     return document
-
-
-def _same(left: Any, right: Any) -> bool:
-    """Python holds that `True == 1`."""
-    if type(left) is dict and type(right) is dict:
-        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
-    if type(left) is list and type(right) is list:
-        return len(left) == len(right) and all(map(_same, left, right))
-    return bool(left == right) and (type(left) is bool) == (type(right) is bool)
 
 
 def _does_not_apply(number: int, step: Json) -> Invalid:

@@ -14,7 +14,7 @@ from ..catalog import Catalog
 from ..etcd import etcd_pb2 as pb
 from ..resource import Claim
 from . import keys
-from .entries import Entry, Event, make_entry
+from .entries import Entry, Event, field_values, make_entry
 from .envelope import FORMAT, Envelopes, Stamp
 from .shelf import Shelf
 
@@ -31,6 +31,8 @@ class Cache:
         self.released_at = 0  # When a claim was last given up.
         self.shelves: dict[str, Shelf] = {}
         self.on_loss: dict[str, Callable[[], object]] = {}  # By resource: an object may have gone.
+        # By resource. Called before anything else can see the change.
+        self.on_change: dict[str, Callable[[], object]] = {}
         self._catalog, self._envelopes, self._history_seconds = catalog, envelopes, history_seconds
         self._other_keys: dict[str, int] = {}  # Claims and terms, and when each last changed.
         self._loaded_at = 0
@@ -56,6 +58,17 @@ class Cache:
             for watcher in shelf.watchers():
                 watcher.close()
 
+    def redeclare(self, resource: str) -> None:
+        """Its declaration came, changed or went: end its watches, and read its fields anew."""
+        if not (shelf := self.shelves.get(resource)):
+            return
+        for watcher in shelf.watchers():
+            watcher.finish()
+        if (declared := self._catalog.stored(resource)) and declared.fields:
+            former = (event.old for event in shelf.history if event.old)
+            for entry in (*shelf.entries.values(), *former):
+                entry.fields = field_values(entry.key, entry.decoded(), declared.fields)
+
     def load(self, pairs: Iterable[pb.KeyValue], revision: int) -> None:
         """Start afresh. Watchers would miss what lies between, so they are closed."""
         entries: dict[str, list[Entry]] = defaultdict(list)
@@ -70,7 +83,7 @@ class Cache:
         self.shelves = {name: self._new_shelf(name, entries[name], revision) for name in entries}
         self._other_keys = other_keys
         self.revision = self._loaded_at = revision
-        for listener in self.on_loss.values():
+        for listener in (*self.on_change.values(), *self.on_loss.values()):
             listener()
 
     def advance(self, events: Sequence[pb.Event]) -> None:
@@ -92,6 +105,8 @@ class Cache:
                 new = self._entry(place, *named, event.kv) if is_put else None
                 stamp = new.stamp if new else deleter
                 shelf.apply(Event(key, revision, stamp, shelf.entries.get(key), new))
+                if named[0] in self.on_change:
+                    self.on_change[named[0]]()
                 if not new and named[0] in self.on_loss:
                     self.on_loss[named[0]]()
             elif is_put:

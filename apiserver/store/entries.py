@@ -48,10 +48,17 @@ def make_entry(
     key: Key, revision: int, stored: bytes, stamp: Stamp, fields: Mapping[str, Callable[[Any], str]]
 ) -> Entry:
     thing = decode(stored)
+    values = field_values(key, thing, fields)
+    return Entry(key, revision, with_version(stored, revision), labels_of(thing), values, stamp)
+
+
+def field_values(
+    key: Key, thing: Json, fields: Mapping[str, Callable[[Any], str]]
+) -> dict[str, str]:
     values = {"metadata.name": key.name, "metadata.namespace": key.namespace}
     for name, value_of in fields.items():
         values[name] = value_of(thing)
-    return Entry(key, revision, with_version(stored, revision), labels_of(thing), values, stamp)
+    return values
 
 
 @dataclass(frozen=True, slots=True)

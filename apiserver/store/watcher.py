@@ -38,6 +38,15 @@ class Watcher:
         self.wake.clear()
         return taken
 
+    @property
+    def is_over(self) -> bool:
+        return self.closed and not self._waiting
+
+    def finish(self) -> None:
+        """Like `close`, but what is waiting is still sent: there may be nothing to resume."""
+        self.closed = True
+        self.wake.set()
+
     def close(self) -> None:
         self.take()
         self.closed = True

@@ -83,6 +83,15 @@ def clone(tree: T) -> T:
     return cast(T, decode(encode(tree)))
 
 
+def identical(left: Any, right: Any) -> bool:
+    """Equal as JSON. Python holds that `True == 1`."""
+    if type(left) is dict and type(right) is dict:
+        return left.keys() == right.keys() and all(identical(left[k], right[k]) for k in left)
+    if type(left) is list and type(right) is list:
+        return len(left) == len(right) and all(map(identical, left, right))
+    return bool(left == right) and (type(left) is bool) == (type(right) is bool)
+
+
 def editable(thing: Object) -> Json:
     """A deep copy that may be changed."""
     return cast(Json, clone(thing))
