@@ -9,6 +9,7 @@ from typing import Any
 
 from wherry.failure import Failure
 
+from . import outside_etcd
 from .forwards import parse_forward
 from .mounts import checked_mount
 from .settings import SIMULATOR, Settings, numbered_nodes
@@ -16,6 +17,7 @@ from .traits import Traits
 
 DEFAULT_NODES = 3
 LEAST_NODE_TIMEOUT_SECONDS = 4
+LEAST_QUOTA_MIB, MOST_QUOTA_MIB = 8, 8192
 NONE = "none"  # In place of a list: forget those given before.
 
 
@@ -37,6 +39,10 @@ class Choices:
     mounts: Sequence[str] | None = None
     node_timeout_seconds: int | None = None
     traits: Traits = field(default_factory=Traits)
+    ha: bool | None = None
+    etcd_quota_mib: int | None = None
+    etcd_servers: Sequence[str] | None = None
+    etcd_files: outside_etcd.Paths = field(default_factory=outside_etcd.Paths)
 
 
 def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
@@ -64,6 +70,7 @@ def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
                 f"{flag} needs containers, and this cluster has none (--no-docker). "
                 "Its nodes are simulated: choose how many with --simulated."
             )
+    outside_etcd.check(settings, choices.etcd_files, is_new=not existing)
     traits = choices.traits.flags([*settings.nodes, *([SIMULATOR] if settings.simulated else [])])
     if not existing:
         return replace(settings, traits=traits)
@@ -95,7 +102,8 @@ def _plain_settings(choices: Choices) -> dict[str, Any]:
         if len({each.node for each in mounts}) < len(mounts):
             raise Failure("--mount names one path of the nodes twice")
         given["mounts"] = list(map(str, mounts))
-    return {key: value for key, value in given.items() if key not in ("nodes", "traits")}
+    not_plain = "nodes", "traits", "etcd_files"
+    return {key: value for key, value in given.items() if key not in not_plain}
 
 
 def _check_numbers(choices: Choices) -> None:
@@ -104,6 +112,11 @@ def _check_numbers(choices: Choices) -> None:
     for flag, port in ("--http-port", choices.http_port), ("--https-port", choices.https_port):
         if port is not None and not 0 < port < 65536:
             raise Failure(f"{port} is not a port. Give {flag} a number from 1 to 65535.")
+    if (quota := choices.etcd_quota_mib) and not LEAST_QUOTA_MIB <= quota <= MOST_QUOTA_MIB:
+        raise Failure(
+            f"--etcd-quota takes from {LEAST_QUOTA_MIB} to {MOST_QUOTA_MIB} MiB, or 0 for etcd's "
+            f"own 2048, not {quota}"
+        )
     timeout = choices.node_timeout_seconds
     if timeout and not LEAST_NODE_TIMEOUT_SECONDS <= timeout <= 24 * 3600:
         raise Failure(
@@ -121,6 +134,10 @@ def _check_changes(existing: Settings, choices: Choices) -> None:
     anew = f"Delete it with 'wherry down --name {existing.name}', or choose another --name."
     if choices.docker not in (None, existing.docker):
         raise Failure(f"{there}, and runs {'on' if existing.docker else 'without'} Docker. {anew}")
+    if choices.ha not in (None, existing.ha):
+        raise Failure(f"{there}, and was made {'with' if existing.ha else 'without'} --ha. {anew}")
+    if choices.etcd_servers and not existing.etcd_servers:
+        raise Failure(f"{there}, and has an etcd of its own. {anew}")
     if existing.docker and choices.offline not in (None, existing.offline):
         raise Failure(f"{there}, and is {'' if existing.offline else 'not '}offline. {anew}")
     if existing.docker and choices.nodes not in (None, len(existing.nodes)):

@@ -20,12 +20,13 @@ from docker.errors import DockerException, NotFound
 from docker.types import IPAMConfig, IPAMPool
 
 from wherry.api.objects import Json
+from wherry.failure import Failure
 
 from . import layout, way_out
 from .archives import archive
 from .definition import components, container_name
 from .engine import PARALLEL_CALLS, engine_errors
-from .home import Home
+from .home import Home, write_private
 from .layout import (
     BALANCER_LABEL,
     CLUSTER_LABEL,
@@ -35,12 +36,20 @@ from .layout import (
     Container,
     full_name,
 )
-from .runner import LOG_LINES
-from .settings import Settings
+from .runner import LOG_LINES, State
+from .settings import GATEWAY, Settings
 
 T = TypeVar("T")
 
-PARTITION_TABLE = "ip partition"  # Of nftables, in a node that a drill has cut off.
+# Adding the table first makes sure that there is one to delete.
+HEAL = "add table ip partition; delete table ip partition"
+# Before and after every rule of a proxy's, on each link to the other containers.
+PARTITION = f"""{HEAL}
+table ip partition {{
+  chain in {{ type filter hook prerouting priority -400; iifname "eth*" drop; }}
+  chain out {{ type filter hook postrouting priority 400; oifname "eth*" drop; }}
+}}
+"""
 COMPOSE_LABEL = "com.docker.compose.config-hash"
 # `cloud` stops before the nodes, so that it fences none. What others need stops after them.
 STOP_RANKS = {"cloud": 0, "apiserver": 2, "etcd": 3}
@@ -68,7 +77,7 @@ class DockerRunner:
         with engine_errors("stop the cluster"):
             existing = self.existing()
             for rank in range(max(STOP_RANKS.values()) + 1):
-                due = [each for each in existing if STOP_RANKS.get(each, 1) == rank]
+                due = [each for each in existing if self._stop_rank(each) == rank]
                 in_parallel(self.stop_one, due)
             self._remove_balancers()
 
@@ -76,6 +85,31 @@ class DockerRunner:
         with engine_errors(f"stop {component}"):
             if found := self.existing().get(component):
                 self.client.api.stop(found["Id"], layout.STOP_SECONDS)
+
+    def pause(self, component: str) -> None:
+        if self._state_of_living(component) != "paused":
+            with engine_errors(f"pause {component}"):
+                self.client.api.pause(container_name(self.settings, component))
+
+    def partition(self, component: str) -> None:
+        """A firewall inside it. It keeps running and keeps its address. `start` ends that."""
+        if self._state_of_living(component) == "paused":
+            raise Failure(f"{component} is paused, and must be healed first")
+        write_private(self.home.fault_mark(component), b"")
+        with engine_errors(f"cut {component} off"):
+            self._nft(component, PARTITION)
+
+    def state(self, component: str) -> State:
+        with engine_errors(f"look for {component}"):
+            found = self.existing().get(component, {}).get("State")
+        if found == "running":
+            return "partitioned" if self.home.fault_mark(component).exists() else "running"
+        return "paused" if found == "paused" else "stopped"
+
+    def run_beside(self, component: str, module: str, words: Sequence[str]) -> str:
+        program = [layout.PLACES.python, "-m", module, f"--credentials={layout.PLACES.credentials}"]
+        with engine_errors(f"run {module} in {component}"):
+            return self.execute(component, [*program, *words], self._container(component).user)
 
     def started_at(self, component: str) -> datetime | None:
         name = container_name(self.settings, component)
@@ -86,10 +120,11 @@ class DockerRunner:
                 return datetime.fromisoformat(found["State"]["StartedAt"])
         return None
 
-    def log(self, component: str) -> str:
+    def log(self, component: str, lines: int | None = LOG_LINES) -> str:
         name = container_name(self.settings, component)
         with engine_errors(f"read the log of {name}"), suppress(NotFound):
-            return self.client.api.logs(name, tail=LOG_LINES).decode(errors="replace")
+            found = self.client.api.logs(name, tail="all" if lines is None else lines)
+            return found.decode(errors="replace")
         return ""
 
     def existing(self) -> dict[str, Json]:
@@ -155,19 +190,51 @@ class DockerRunner:
 
     def update_tokens(self) -> None:
         """By a rename, so that no request meets half a list. A stopped server gets it at start."""
-        if not self.started_at("apiserver"):
-            return
         tokens = (self.home.credentials("apiserver") / "tokens.csv").read_bytes()
-        with engine_errors("give the API server its tokens"):
-            self._deliver("apiserver", {"tokens.new": tokens})
-            self.execute("apiserver", ["mv", "tokens.new", "tokens.csv"])
+        for server in self.settings.replicas("apiserver"):
+            with engine_errors(f"give {server} its tokens"):
+                if self.started_at(server):
+                    self._deliver(server, {"tokens.new": tokens})
+                    self.execute(server, ["mv", "tokens.new", "tokens.csv"])
+                elif self.state(server) == "paused":  # It reads nothing while we write.
+                    self._deliver(server, {"tokens.csv": tokens})
 
-    def execute(self, component: str, words: list[str]) -> None:
-        """As root, in its folder of credentials."""
+    def execute(self, component: str, words: list[str], user: int = 0) -> str:
+        """In its folder of credentials. Returns the output."""
         container = self.client.containers.get(container_name(self.settings, component))
-        status, output = container.exec_run(words, user="0", workdir=layout.PLACES.credentials)
+        status, streams = container.exec_run(
+            words, user=str(user), workdir=layout.PLACES.credentials, demux=True
+        )
+        output, errors = (
+            (each or b"").decode(errors="replace") for each in cast(Sequence[bytes | None], streams)
+        )
         if status:
-            raise DockerException(cast(bytes, output).decode(errors="replace").strip())
+            raise DockerException((output + errors).strip())
+        return output
+
+    def _nft(self, component: str, rules: str) -> None:
+        """Only a node may change its own firewall. For the others a guest does it."""
+        if component in self.settings.nodes:
+            self.execute(component, ["nft", rules])
+            return
+        self.client.containers.run(
+            self.settings.image,
+            ["nft", rules],
+            network_mode=f"container:{container_name(self.settings, component)}",
+            cap_add=["NET_ADMIN"],
+            labels=self._labels(),
+            remove=True,
+        )
+
+    def _state_of_living(self, component: str) -> State:
+        if (state := self.state(component)) == "stopped":
+            raise Failure(f"{component} is not running")
+        return state
+
+    def _stop_rank(self, component: str) -> int:
+        if self.settings.ha and component == GATEWAY:
+            return STOP_RANKS["apiserver"]
+        return STOP_RANKS.get(self.settings.role(component), 1)
 
     def _remove_balancers(self) -> None:
         """Those that `cloud` has left, if it was killed. It makes them again when it starts."""
@@ -182,22 +249,22 @@ class DockerRunner:
         self.client.api.put_archive(wanted.name, layout.PLACES.credentials, packed)
 
     def _start(self, component: str, found: Json | None) -> None:
-        wanted = self._container(component)
+        wanted, mark = self._container(component), self.home.fault_mark(component)
         with engine_errors(f"start {wanted.name}"):
             if found and found["State"] == "paused":
                 self.client.api.unpause(wanted.name)
             if found and found["State"] in ("running", "paused"):
-                if component in self.settings.nodes:  # Adding it first makes sure that it is there.
-                    heal = f"add table {PARTITION_TABLE}; delete table {PARTITION_TABLE}"
-                    self.execute(component, ["nft", heal])
+                if component in self.settings.nodes or mark.exists():
+                    self._nft(component, HEAL)
+                mark.unlink(missing_ok=True)
                 return
+            mark.unlink(missing_ok=True)
             if found and found["State"] == "created":  # We may have been stopped half way.
                 self.client.api.remove_container(wanted.name, v=True)
             if not found or found["State"] == "created":
                 self._create(component, wanted)
-            files = {
-                each.name: each.read_bytes() for each in self.home.credentials(component).iterdir()
-            }
+            folder = self.home.credentials(self.settings.role(component))
+            files = {each.name: each.read_bytes() for each in folder.iterdir()}
             if component in self.settings.nodes:
                 files |= way_out.node_files(self.settings, os.environ)
             self._deliver(component, files)

@@ -13,12 +13,13 @@ from dataclasses import dataclass
 import yaml
 
 from wherry.api.extensions import PROXIES_GROUP, SIMULATORS_GROUP, kubelet_host_name
+from wherry.api.metrics import CONTROLLERS_HOST_NAME, SCHEDULER_HOST_NAME
 
-from . import certificates
+from . import certificates, outside_etcd
 from .certificates import Pair
 from .definition import API_SERVICE_ADDRESS, LENDER_NAME, api_url, host_api_url
 from .home import Home, write_private
-from .settings import CONTROL_PLANE, SIMULATOR, Settings
+from .settings import CONTROL_PLANE, GATEWAY, SIMULATOR, Settings
 
 Files = dict[str, bytes]
 
@@ -47,6 +48,7 @@ def issue_credentials(home: Home, settings: Settings, more_nodes: Sequence[str] 
     keys = _Keys(home, settings)
     admin = keys.kubeconfig("admin", host_api_url(settings))
     holders = [*CONTROL_PLANE, SIMULATOR, *settings.nodes, *more_nodes]
+    holders += [GATEWAY] if settings.ha else []
     # The API server comes last, as its list must hold the others' tokens.
     for component in sorted(holders, key=lambda each: each == "apiserver"):
         for name, content in keys.files(component).items():
@@ -78,15 +80,24 @@ class _Keys:
         if component == "etcd":
             return self.etcd_files()
         if component == "apiserver":
-            return self.api_server_files()
+            return self.api_server_files() | outside_etcd.files(self.home, self.settings)
+        if component == GATEWAY and self.settings.ha:
+            return {"ca.crt": authority.certificate}
         files = {"kubeconfig": self.kubeconfig(component, api_url(self.settings))}
-        if component == "controllers":
-            return files | _named("ca", authority)
-        if component == "scheduler":
-            return files
+        if component == "controllers":  # It also shows this one to kubelets, in place of its token.
+            user, hosts = USERS[component][0], [CONTROLLERS_HOST_NAME]
+            serving = self.pair(
+                "controllers.serving",
+                lambda: certificates.issue(authority, user, hosts=hosts, client=True),
+            )
+            return files | _named("ca", authority) | _named("tls", serving)
         if component not in USERS:
             files["proxy-kubeconfig"] = self.kubeconfig(component + PROXY, api_url(self.settings))
-        others = {"cloud": LENDER_NAME, SIMULATOR: kubelet_host_name("*")}
+        others = {
+            "cloud": LENDER_NAME,
+            "scheduler": SCHEDULER_HOST_NAME,
+            SIMULATOR: kubelet_host_name("*"),
+        }
         host = others.get(component) or kubelet_host_name(component)
         serving = self.pair(
             f"{component}.serving", lambda: certificates.issue(authority, host, hosts=[host])
@@ -94,9 +105,10 @@ class _Keys:
         return files | {"ca.crt": authority.certificate} | _named("tls", serving)
 
     def etcd_files(self) -> Files:
-        authority, hosts = self.authority("etcd"), ["etcd", *LOOPBACK]
+        authority, hosts = self.authority("etcd"), [*self.settings.replicas("etcd"), *LOOPBACK]
+        name = "etcd.members" if self.settings.ha else "etcd.serving"
         serving = self.pair(
-            "etcd.serving", lambda: certificates.issue(authority, "etcd", hosts=hosts, client=True)
+            name, lambda: certificates.issue(authority, "etcd", hosts=hosts, client=True)
         )
         return {"ca.crt": authority.certificate} | _named("tls", serving)
 

@@ -6,18 +6,17 @@ Local processes, `wherry up` on Docker and docker-compose.yml all start what is 
 
 from dataclasses import dataclass
 
+from . import members
 from .forwards import forwards
-from .settings import SIMULATOR, Settings
+from .settings import GATEWAY, SIMULATOR, Settings
 
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 API_SERVICE_ADDRESS = "10.96.0.1"
 API_HOST, CLOUD_HOST = 2, 3  # The last numbers of their addresses.
+FIRST_SERVER_HOST = 4  # With a gateway at API_HOST, the API servers follow from here.
 LENDER_NAME, LENDER_PORT = "cloud.wherry.internal", 10260
 API_PORT = 6443  # In its container. On the host it is `Settings.api_port`.
-ETCD_PORTS = (2379, 2380, 2381)  # gRPC, peers, HTTP.
-# With HTTP on a port apart, etcd serves gRPC natively: faster, and no watch is starved.
-ETCD_HTTP_FLAG = "--listen-client-http-urls"
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,13 @@ class Places:
 
 def components(settings: Settings) -> list[str]:
     """In the order in which they need each other."""
-    cloud = ["cloud"] if settings.docker else []
     simulator = [SIMULATOR] if settings.simulated else []
-    return ["etcd", "apiserver", "controllers", "scheduler", *cloud, *simulator, *settings.nodes]
+    return [*settings.control_plane, *simulator, *settings.nodes]
 
 
 def command(settings: Settings, component: str, places: Places) -> list[str]:
-    if component == "etcd":
-        return [places.etcd, *_etcd_flags(settings, places)]
+    if settings.role(component) == "etcd":
+        return [places.etcd, *members.flags(settings, component, places.credentials, places.data)]
     package, flags = _program(settings, component, places)
     return [places.python, "-m", f"wherry.{package}", f"--credentials={places.credentials}", *flags]
 
@@ -58,7 +56,31 @@ def proxy_command(settings: Settings, node: str, places: Places) -> list[str]:
 
 def container_name(settings: Settings, component: str) -> str:
     """The control plane's parts are numbered as replicas are. A node goes by its own name."""
-    return f"{settings.name}-{component}" + ("" if component in settings.nodes else "-1")
+    as_it_is = component in settings.nodes or settings.role(component) != component
+    return f"{settings.name}-{component}" + ("" if as_it_is else "-1")
+
+
+def identity(settings: Settings, component: str) -> str:
+    """In an election. It outlives the process, so one that is restarted gets its Lease back."""
+    return f"{settings.role(component)}-{_number(settings, component)}"
+
+
+def front(settings: Settings) -> str:
+    """The component that holds the API's address."""
+    return GATEWAY if settings.ha else "apiserver"
+
+
+def listens_at(settings: Settings, component: str) -> tuple[str, int]:
+    """The address and port of the gateway, or of one API server."""
+    if component == front(settings):
+        host, port = API_HOST, settings.api_port
+    else:
+        index = _number(settings, component) - 1
+        host, port = (
+            FIRST_SERVER_HOST + index,
+            0 if settings.docker else settings.server_ports[index],
+        )
+    return (settings.address(host), API_PORT) if settings.docker else ("127.0.0.1", port)
 
 
 def host_api_url(settings: Settings) -> str:
@@ -76,26 +98,35 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
         *_if(0 < timeout < 40, f"--heartbeat-seconds={timeout / 4}"),
         *settings.traits.get(component, ()),
     ]
-    match component:
+    match role := settings.role(component):
         case "apiserver":
-            return component, [
-                f"--etcd={_etcd_url(settings)}",
-                f"--bind={_bind_address(settings)}",
-                f"--port={API_PORT if settings.docker else settings.api_port}",
+            return role, [
+                f"--etcd={','.join(members.client_urls(settings))}",
+                f"--bind={settings.bind_address}",
+                f"--port={listens_at(settings, component)[1]}",
                 f"--service-range={SERVICE_RANGE}",
                 *_if(settings.docker, f"--advertise-address={settings.address(API_HOST)}"),
                 *_if(not settings.ingress, "--no-ingress"),
                 *_if(timeout, f"--toleration-seconds={timeout}"),
                 *_if(settings.audit_log, f"--audit-log={places.audit_log}"),
+                *_if(settings.etcd_servers, "--outside-etcd"),
+                *_if(component != role, "--second"),
+            ]
+        case "gateway" if settings.ha:
+            servers = {each: listens_at(settings, each) for each in settings.replicas("apiserver")}
+            return "cluster.gateway", [
+                f"--bind={settings.bind_address}",
+                f"--port={listens_at(settings, component)[1]}",
+                *(f"--server={name}={host}:{port}" for name, (host, port) in servers.items()),
             ]
         case "controllers":
-            return component, [
-                "--identity=controllers-1",  # It outlives the process, which gets its Lease back.
+            return role, [
+                f"--identity={identity(settings, component)}",
                 f"--pod-range={POD_RANGE}",
                 *_if(timeout, f"--node-grace-seconds={timeout}"),
             ]
         case "scheduler":
-            return component, ["--identity=scheduler-1"]
+            return role, [f"--identity={identity(settings, component)}"]
         case "cloud":
             return component, [
                 f"--cluster={settings.name}",
@@ -128,32 +159,6 @@ def _if(condition: object, *flags: str) -> tuple[str, ...]:
     return flags if condition else ()
 
 
-def _etcd_flags(settings: Settings, places: Places) -> list[str]:
-    client_port, peer_port, http_port = settings.etcd_ports or ETCD_PORTS
-    tls = [
-        f"cert-file={places.credentials}/tls.crt",
-        f"key-file={places.credentials}/tls.key",
-        f"trusted-ca-file={places.credentials}/ca.crt",
-        "client-cert-auth",
-    ]
-    return [
-        f"--data-dir={places.data}/etcd",
-        f"--listen-client-urls=https://{_bind_address(settings)}:{client_port}",
-        f"--advertise-client-urls={_etcd_url(settings)}",
-        f"--listen-peer-urls=https://127.0.0.1:{peer_port}",
-        f"{ETCD_HTTP_FLAG}=https://127.0.0.1:{http_port}",
-        *(f"--{flag}" for flag in tls),
-        *(f"--peer-{flag}" for flag in tls),
-        "--enable-grpc-gateway=false",
-        "--logger=zap",
-        "--log-level=warn",
-    ]
-
-
-def _etcd_url(settings: Settings) -> str:
-    port, *_ = settings.etcd_ports or ETCD_PORTS
-    return f"https://{'etcd' if settings.docker else '127.0.0.1'}:{port}"
-
-
-def _bind_address(settings: Settings) -> str:
-    return "0.0.0.0" if settings.docker else "127.0.0.1"
+def _number(settings: Settings, component: str) -> int:
+    """Among its replicas, from 1."""
+    return settings.replicas(settings.role(component)).index(component) + 1

@@ -40,6 +40,10 @@ class Home:
     def credentials(self, component: str) -> Path:
         return self.path / "credentials" / component
 
+    def fault_mark(self, component: str) -> Path:
+        """It exists during a drill that leaves no other trace that we could see."""
+        return self.path / "run" / f"{component}.fault"
+
     def exists(self) -> bool:
         return (self.path / RECORD).exists()
 

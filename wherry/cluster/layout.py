@@ -7,6 +7,7 @@ with etcd, only `cloud` has the host's socket, and no container sees another's c
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from . import members
 from .definition import (
     API_HOST,
     API_PORT,
@@ -15,6 +16,8 @@ from .definition import (
     Places,
     command,
     container_name,
+    front,
+    listens_at,
     proxy_command,
 )
 from .forwards import forwards
@@ -96,7 +99,7 @@ def networks(settings: Settings) -> dict[str, Network]:
 def container(
     settings: Settings, component: str, audit_folder: str = "", user: int = 0
 ) -> Container:
-    api_address, etcd_address = settings.address(API_HOST), f"{settings.network}.1.2"
+    api_address, etcd_addresses = settings.address(API_HOST), members.addresses(settings)
     plain = Container(
         name=container_name(settings, component),
         hostname=component,
@@ -110,22 +113,32 @@ def container(
     )
     edge = {"edge": None} if settings.offline else {}
     no_road = {"net.ipv4.ip_forward": "0"}  # It must not lead from nodes to etcd, or to the host.
-    match component:
+    if component == front(settings):
+        plain = replace(
+            plain,
+            networks={"cluster": api_address, **edge},
+            ports={f"{API_PORT}/tcp": settings.api_port},
+            sysctls=no_road,
+        )
+    match settings.role(component):
         case "etcd":
             return replace(
                 plain,
                 image=settings.etcd_image or settings.image,
-                networks={"store": etcd_address},
-                volumes={**plain.volumes, "etcd-data": PLACES.data},
-                hosts={},
+                networks={"store": etcd_addresses[component]},
+                volumes={**plain.volumes, f"{component}-data": PLACES.data},
+                hosts=etcd_addresses if settings.ha else {},
             )
         case "apiserver":
             audit = {audit_folder: PLACES.audit_log.rpartition("/")[0]}
             return replace(
                 plain,
-                networks={"cluster": api_address, "store": None, **edge},
-                hosts={"etcd": etcd_address},
-                ports={f"{API_PORT}/tcp": settings.api_port},
+                networks={
+                    "cluster": listens_at(settings, component)[0],
+                    "store": None,
+                    **({} if settings.ha else edge),
+                },
+                hosts=etcd_addresses or {HOST_NAME: "host-gateway"},
                 sysctls=no_road,
                 binds=audit if settings.audit_log else {},
                 user=user if settings.audit_log else 0,  # So that the user can read what it writes.

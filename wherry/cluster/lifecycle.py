@@ -9,11 +9,12 @@ from docker.errors import APIError
 
 from wherry.failure import Failure
 
+from . import outside_etcd
 from .base_image import has_image
 from .choices import Choices, idle_flags, settle
 from .containers import DockerRunner
 from .credentials import issue_credentials
-from .definition import components
+from .definition import components, front
 from .engine import connect, engine_errors
 from .home import Home, all_homes
 from .host import check_host, engine_socket, free_network
@@ -21,7 +22,7 @@ from .image import ensure_image
 from .kubeconfigs import unmerge
 from .local import LocalRunner, check_etcd
 from .node_images import catch_up
-from .ports import check_api_port, free_ports, with_free_ports
+from .ports import check_api_port, with_free_ports, with_local_ports
 from .readiness import wait_until_usable
 from .runner import Report, Runner
 from .settings import Settings
@@ -36,6 +37,8 @@ def up(home: Home, choices: Choices, report: Report) -> Runner:
         settings = settle(home.name, choices, existing)
         for note in idle_flags(choices, settings):
             report(note)
+        if outside_etcd.keep_files(home, settings, choices.etcd_files) and existing:
+            runner_for(home).stop()  # The API servers read them only as they start.
         fixed = [port for port in (choices.http_port, choices.https_port) if port]
         with engine_errors("prepare the cluster"):
             if settings.docker:
@@ -190,18 +193,20 @@ def _with_networks(new: DockerRunner) -> DockerRunner:
 def _prepare_local(
     home: Home, settings: Settings, existing: Settings | None, report: Report
 ) -> Runner:
-    check_etcd(report)
+    if not settings.etcd_servers:
+        check_etcd(report)
     before = LocalRunner(home, existing or settings)
     _check_port(before, settings)
     if settings != existing:
         before.stop()
-    if not before.started_at("etcd") and not before.started_at("apiserver"):
-        settings = replace(settings, etcd_ports=free_ports(3))
+    if not any(map(before.started_at, settings.control_plane)):
+        settings = with_local_ports(settings)
     return LocalRunner(home, settings)
 
 
 def _check_port(before: Runner, settings: Settings) -> None:
-    if settings.api_port != before.settings.api_port or not before.started_at("apiserver"):
+    is_ours = before.state(front(before.settings)) != "stopped"
+    if settings.api_port != before.settings.api_port or not is_ours:
         check_api_port(settings.api_port)
 
 

@@ -15,16 +15,17 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from wherry.failure import Failure
 
-from .definition import ETCD_HTTP_FLAG, Places, command, components
+from .definition import Places, command, components
 from .home import Home
-from .runner import LOG_LINES, Report
-from .settings import CONTROL_PLANE, SIMULATOR, Settings
+from .members import HTTP_FLAG
+from .runner import LOG_LINES, Report, State
+from .settings import SIMULATOR, Settings
 
 OLDEST_ETCD = (3, 4, 23)
 STOP_SECONDS = 10
@@ -39,6 +40,7 @@ class LocalRunner:
 
     def start(self, components: Sequence[str]) -> None:
         for component in components:
+            self._resume(component)
             if not self._pid(component):
                 self._spawn(component)
 
@@ -46,19 +48,44 @@ class LocalRunner:
         self._end(component, signal.SIGKILL)
 
     def stop(self) -> None:
-        for component in reversed([*CONTROL_PLANE, SIMULATOR]):
-            if not self._end(component, signal.SIGTERM):
-                self.kill(component)
+        """Whatever could be running, since `down` may not know the settings."""
+        most = replace(self.settings, ha=True, etcd_servers=())
+        for component in reversed([*most.control_plane, SIMULATOR]):
+            self.stop_one(component)
+
+    def stop_one(self, component: str) -> None:
+        self._resume(component)
+        if not self._end(component, signal.SIGTERM):
+            self.kill(component)
+
+    def pause(self, component: str) -> None:
+        if not self._pid(component):
+            raise Failure(f"{component} is not running")
+        self.home.fault_mark(component).touch()
+        self._signal(component, signal.SIGSTOP)
+
+    def state(self, component: str) -> State:
+        if not self._pid(component):
+            return "stopped"
+        return "paused" if self.home.fault_mark(component).exists() else "running"
+
+    def run_beside(self, component: str, module: str, words: Sequence[str]) -> str:
+        folder = self.home.credentials(self.settings.role(component))
+        program = [sys.executable, "-m", module, f"--credentials={folder}", *words]
+        done = subprocess.run(program, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise Failure(f"could not run {module}: {done.stderr.strip()}")
+        return done.stdout
 
     def started_at(self, component: str) -> datetime | None:
         if not self._pid(component):
             return None
         return datetime.fromtimestamp(self._pid_file(component).stat().st_mtime, UTC)
 
-    def log(self, component: str) -> str:
+    def log(self, component: str, lines: int | None = LOG_LINES) -> str:
         path = self.log_file(component)
-        lines = path.read_text(errors="replace").splitlines() if path.exists() else []
-        return "\n".join(lines[-LOG_LINES:])
+        found = path.read_text(errors="replace").splitlines(True) if path.exists() else []
+        return "".join(found if lines is None else found[max(len(found) - lines, 0) :])
 
     def log_file(self, component: str) -> Path:
         return self.home.path / "logs" / f"{component}.log"
@@ -87,22 +114,30 @@ class LocalRunner:
     def _command(self, component: str) -> list[str]:
         if component not in components(self.settings):
             raise Failure(f"the cluster {self.settings.name!r} has no component {component!r}")
+        role = self.settings.role(component)
         places = Places(
             python=sys.executable,
-            etcd=find_etcd() if component == "etcd" else "",
-            credentials=str(self.home.credentials(component)),
+            etcd=find_etcd() if role == "etcd" else "",
+            credentials=str(self.home.credentials(role)),
             data=str(self.home.path / "data"),
             audit_log=str(self.home.audit_log),
         )
         words = command(self.settings, component, places)
-        if component == "etcd" and ETCD_HTTP_FLAG not in _ask(places.etcd, "--help"):
-            return [word for word in words if not word.startswith(ETCD_HTTP_FLAG)]
+        if role == "etcd" and HTTP_FLAG not in _ask(places.etcd, "--help"):
+            return [word for word in words if not word.startswith(HTTP_FLAG)]
         return words
 
-    def _end(self, component: str, how: signal.Signals) -> bool:
+    def _resume(self, component: str) -> None:
+        self._signal(component, signal.SIGCONT)
+        self.home.fault_mark(component).unlink(missing_ok=True)
+
+    def _signal(self, component: str, how: signal.Signals) -> None:
         if pid := self._pid(component):
             with suppress(ProcessLookupError):
                 os.killpg(pid, how)
+
+    def _end(self, component: str, how: signal.Signals) -> bool:
+        self._signal(component, how)
         deadline = time.monotonic() + STOP_SECONDS
         while self._pid(component):
             if time.monotonic() > deadline:

@@ -15,7 +15,7 @@ from .credentials import issue_credentials, revoke_credentials
 from .engine import connect
 from .home import Home
 from .node_images import catch_up
-from .readiness import wait_until_usable
+from .readiness import can_serve, wait_until_usable
 from .runner import Report
 from .settings import next_node_name, with_node
 from .traits import Traits
@@ -82,7 +82,7 @@ def _start(runner: DockerRunner, node: str, report: Report) -> None:
         runner.update_tokens()
     runner.start([node])
     catch_up(runner, [node], report)
-    if _is_running(runner):
+    if can_serve(runner):
         wait_until_usable(runner, [node], report)
 
 
@@ -96,11 +96,7 @@ def _forget(home: Home, node: str) -> None:
                 client.delete(PODS, key_of(pod), uid=pod["metadata"]["uid"], grace_seconds=0)
 
 
-def _is_running(runner: DockerRunner) -> bool:
-    return all(map(runner.started_at, ["etcd", "apiserver"]))
-
-
 def _check_running(runner: DockerRunner) -> None:
-    if not _is_running(runner):
+    if not can_serve(runner):
         name = runner.settings.name
         raise Failure(f"the cluster {name!r} is not running. Run 'wherry start --name {name}'.")

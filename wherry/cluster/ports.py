@@ -22,6 +22,17 @@ def free_ports(count: int) -> list[int]:
     return [port for port in candidates if not _refusal(port)][:count]
 
 
+def with_local_ports(settings: Settings) -> Settings:
+    """Those that only the components of a cluster without Docker use."""
+    servers = len(settings.replicas("apiserver")) if settings.ha else 0
+    ports = free_ports(servers + 3 * len(settings.replicas("etcd")) + 1)
+    ports = [port for port in ports if port != settings.api_port][: len(ports) - 1]
+    settings = replace(settings, server_ports=ports[:servers])
+    if settings.ha and settings.etcd_ports:  # The members know each other by theirs.
+        return settings
+    return replace(settings, etcd_ports=ports[servers:])
+
+
 def check_api_port(port: int) -> None:
     if not 0 < port < 65536:
         raise Failure(f"{port} is not a port. Give --api-port a number from 1 to 65535.")

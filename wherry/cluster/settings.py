@@ -9,6 +9,15 @@ from wherry.failure import Failure
 DEFAULT_NAME = "wherry"
 CONTROL_PLANE = ("etcd", "apiserver", "controllers", "scheduler", "cloud")
 SIMULATOR = "simulator"
+GATEWAY = "gateway"  # With `ha`: it holds the API's one address.
+# With `ha`: each further replica, and the role that it shares with the component of that name.
+REPLICAS = {
+    "etcd-2": "etcd",
+    "etcd-3": "etcd",
+    "apiserver-2": "apiserver",
+    "controllers-2": "controllers",
+    "scheduler-2": "scheduler",
+}
 NODE_HOSTS = range(11, 128)  # The last number of a node's address. Docker hands out those above.
 LONGEST_NAME = 30  # A cluster's name and a node's together must fit one DNS label.
 
@@ -37,7 +46,32 @@ class Settings:
     network: str = ""  # On Docker: the first two numbers of every address, such as "10.201".
     image: str = "wherry:latest"  # On Docker: what the containers run.
     docker_socket: str = "/var/run/docker.sock"  # On the engine's machine.
-    etcd_ports: Sequence[int] = ()  # Without Docker: in place of ETCD_PORTS.
+    etcd_ports: Sequence[int] = ()  # Without Docker: three for each member.
+    ha: bool = False
+    server_ports: Sequence[int] = ()  # With `ha` and without Docker: each API server's own.
+    etcd_quota_mib: int = 0  # In place of etcd's own 2 GiB.
+    etcd_servers: Sequence[str] = ()  # The URLs of an outside etcd. Then we run none.
+
+    def role(self, component: str) -> str:
+        """`etcd` for `etcd-2`. Replicas run the same program with the same credentials."""
+        return REPLICAS.get(component, component) if self.ha else component
+
+    def replicas(self, role: str) -> list[str]:
+        if (role == "etcd" and self.etcd_servers) or (role == "cloud" and not self.docker):
+            return []
+        return [role, *(each for each in REPLICAS if self.role(each) == role != each)]
+
+    @property
+    def control_plane(self) -> list[str]:
+        """Its components, in the order in which they need each other."""
+        roles = list(CONTROL_PLANE)
+        if self.ha:
+            roles.insert(roles.index("apiserver") + 1, GATEWAY)
+        return [each for role in roles for each in self.replicas(role)]
+
+    @property
+    def bind_address(self) -> str:
+        return "0.0.0.0" if self.docker else "127.0.0.1"
 
     def address(self, host: int) -> str:
         """On the network between nodes."""
@@ -69,7 +103,7 @@ def next_node_name(settings: Settings) -> str:
 def with_node(settings: Settings, node: str) -> dict[str, int]:
     """The cluster's nodes and one more, at the lowest free address."""
     check_name("node", node)
-    reserved = {*CONTROL_PLANE, SIMULATOR, "admin", "authority", "keys"}
+    reserved = {*CONTROL_PLANE, *settings.control_plane, SIMULATOR, "admin", "authority", "keys"}
     if node in reserved or node.removesuffix("-1") in reserved or node.startswith("simulated-"):
         raise Failure(f"the name {node!r} is kept for a part of the cluster. Choose another.")
     if node in settings.nodes:

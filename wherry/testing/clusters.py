@@ -14,8 +14,9 @@ from wherry.cluster.credentials import issue_credentials
 from wherry.cluster.definition import components
 from wherry.cluster.home import Home
 from wherry.cluster.local import LocalRunner
-from wherry.cluster.ports import free_ports
-from wherry.cluster.readiness import wait_until_usable
+from wherry.cluster.ports import free_ports, with_local_ports
+from wherry.cluster.probes import etcd_members
+from wherry.cluster.readiness import can_serve, leader_of, wait_until_usable
 from wherry.cluster.runner import Runner
 from wherry.cluster.settings import Settings
 
@@ -24,7 +25,8 @@ from wherry.cluster.settings import Settings
 class RunningCluster:
     """Components are `etcd`, `apiserver`, `controllers`, `scheduler`, `cloud`, `node-1`, ....
 
-    All simulated nodes are one component, `simulator`.
+    All simulated nodes are one component, `simulator`. With `ha` there are also `etcd-2`, `etcd-3`,
+    `apiserver-2`, `controllers-2`, `scheduler-2` and `gateway`.
     """
 
     runner: Runner
@@ -45,38 +47,70 @@ class RunningCluster:
     def credentials(self, component: str) -> Path:
         """Its folder. Without Docker, a name that is no component's gets a new node's identity."""
         home, settings = self.runner.home, self.runner.settings
+        component = settings.role(component)
         if not settings.docker and not home.credentials(component).exists():
             issue_credentials(home, settings, more_nodes=[component])
         return home.credentials(component)
 
     def kill(self, component: str) -> None:
-        if component not in (known := components(self.runner.settings)):
-            raise ValueError(f"{component!r} is not one of this cluster's components: {known}")
-        self.runner.kill(component)
+        self.runner.kill(self._known(component))
+
+    def stop(self, component: str) -> None:
+        """Gracefully."""
+        self.runner.stop_one(self._known(component))
+
+    def pause(self, component: str) -> None:
+        self.runner.pause(self._known(component))
+
+    def partition(self, component: str) -> None:
+        """From every other container, and from the host."""
+        from wherry.cluster.containers import DockerRunner  # Docker's SDK is slow to import.
+
+        if not isinstance(self.runner, DockerRunner):
+            raise ValueError("only a cluster on Docker can be partitioned")
+        self.runner.partition(self._known(component))
 
     def start(self, component: str, wait: bool = True) -> None:
-        """Waiting for it to be back at work needs the API server and etcd to be running."""
-        self.runner.start([component])
-        if wait and all(map(self.runner.started_at, ["etcd", "apiserver"])):
+        """It also ends a pause or a partition. Waiting for it needs the API to be able to work."""
+        self.runner.start([self._known(component)])
+        if wait and can_serve(self.runner):
             wait_until_usable(self.runner, [component], _ignore)
+
+    resume = heal = start
+
+    def leader(self, role: str) -> str | None:
+        """The component that leads `etcd`, `controllers` or `scheduler`, if one does."""
+        if role != "etcd":
+            return leader_of(self.client, self.runner.settings, role)
+        return next((x.name for x in etcd_members(self.runner) if x.leader and not x.trouble), None)
 
     def log(self, component: str) -> str:
         return self.runner.log(component)
 
+    def _known(self, component: str) -> str:
+        if component not in (known := components(self.runner.settings)):
+            raise ValueError(f"{component!r} is not one of this cluster's components: {known}")
+        return component
+
 
 @contextmanager
 def local_cluster(
-    folder: Path, simulated: int = 3, only: Sequence[str] = (), audit_log: bool = False
+    folder: Path, simulated: int = 3, only: Sequence[str] = (), audit_log: bool = False, **more: Any
 ) -> Iterator[RunningCluster]:
-    """Local processes: all of them, or `only` some, and `start` can add the others later."""
-    api_port, *etcd_ports = free_ports(4)
-    settings = Settings(
-        _new_name(),
-        simulated=simulated,
-        api_port=api_port,
-        docker=False,
-        audit_log=audit_log,
-        etcd_ports=etcd_ports,
+    """Local processes: all of them, or `only` some, and `start` can add the others later.
+
+    `more` are further `Settings`, such as `ha=True`.
+    """
+    (api_port,) = free_ports(1)
+    settings = with_local_ports(
+        Settings(
+            _new_name(),
+            simulated=simulated,
+            api_port=api_port,
+            docker=False,
+            audit_log=audit_log,
+            **more,
+        )
     )
     runner = LocalRunner(Home(folder / settings.name), settings)
     runner.home.save(settings)
