@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from wherry.apiserver.kinds import ignored, network, storage
+from wherry.apiserver.kinds import autoscaling, ignored, network, storage
 
 PAGE = Path(__file__).parents[1] / "docs/compatibility.md"
 HEAD = "| Kind | Field | What happens |\n| --- | --- | --- |\n"
@@ -15,7 +15,7 @@ HEAD = "| Kind | Field | What happens |\n| --- | --- | --- |\n"
 
 def table() -> str:
     paths = defaultdict(list)
-    for row in (*ignored.rows(), *storage.IGNORED, *network.IGNORED):
+    for row in (*ignored.rows(), *storage.IGNORED, *network.IGNORED, *autoscaling.IGNORED):
         paths[row.kind, row.instead].append(row.path)
     return HEAD + "".join(
         f"| {kind} | {listed(paths[kind, instead])} | {instead[0].upper()}{instead[1:]} |\n"

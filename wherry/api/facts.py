@@ -11,6 +11,8 @@ from typing import Any
 
 import msgspec
 
+from .sizing import sizing_facts
+
 
 class FieldFacts(msgspec.Struct, frozen=True, gc=False):
     type: str
@@ -48,7 +50,8 @@ def type_name(api_version: str, kind: str) -> str | None:
 def _table() -> dict[str, msgspec.Raw]:
     """Left encoded: a process looks at few of the types."""
     text = Path(__file__).with_name("facts.json").read_bytes()
-    return msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    added = {name: msgspec.Raw(msgspec.json.encode(each)) for name, each in sizing_facts().items()}
+    return msgspec.json.decode(text, type=dict[str, msgspec.Raw]) | added
 
 
 class _Kinds(msgspec.Struct):
