@@ -10,7 +10,7 @@ from pathlib import Path
 from wherry.client.daemon import run_daemon
 from wherry.failure import Failure
 
-from . import kinds
+from . import history, kinds
 from .app import make_app
 from .audit import AuditLog
 from .auth import resources as access
@@ -27,7 +27,7 @@ from .store.store import Store
 
 
 async def run(settings: Settings) -> None:
-    subjects = kinds, workloads, autoscaling, storage, network, teams, access
+    subjects = kinds, workloads, autoscaling, storage, network, teams, access, history
     catalog = Catalog([resource for subject in subjects for resource in subject.RESOURCES])
     with ExitStack() as cleanup:
         try:

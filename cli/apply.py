@@ -7,6 +7,7 @@ import typer
 from wherry.api.errors import AlreadyExists, Conflict
 from wherry.api.facts import type_name
 from wherry.api.objects import Object, annotations_of, is_deleting
+from wherry.api.selectors import field_term
 from wherry.client.protocol import PatchStyle, WriteOptions
 from wherry.failure import Failure
 
@@ -40,6 +41,9 @@ def apply(
         bool, typer.Option("--force-conflicts", help="Take fields that others own.")
     ] = False,
     validate: Validate = "strict",
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Show all that follows, until it has come to rest.")
+    ] = False,
 ) -> None:
     """Create or update objects from manifests.
 
@@ -47,6 +51,7 @@ def apply(
 
     Examples:
       wherry apply -f examples/hello.yaml
+      wherry apply --trace -f examples/hello.yaml
       wherry apply -R -f manifests/ --dry-run=server
       cat web.json | wherry apply --server-side -f -
     """
@@ -59,20 +64,27 @@ def apply(
             "--dry-run=client doesn't work with --server-side "
             "(did you mean --dry-run=server instead?)"
         )
+    if trace and (writing.dry_run != "none" or writing.output):
+        raise Failure("--trace cannot be used with --dry-run or --output")
     manager = DEFAULT_MANAGER if server_side else "kubectl-client-side-apply"
     options = writing.options(manager, validate)
     selection = Selection(files=files, recursive=recursive, labels=labels)
     results: list[Object] = []
+    applied: list[Target] = []
+    before = 0
     with Problems() as problems:
         for target in each_declared(connection, selection, problems):
             with problems.noted("" if server_side else f'applying "{target.source}"'):
                 _check_named(target)
+                if trace and not before:
+                    before = _revision_now(connection, target)
                 if server_side:
                     result = apply_on_server(connection.client, target, options, force_conflicts)
                     outcome = "serverside-applied"
                 else:
                     result, outcome = _apply_here(connection, target, options, writing.sends)
                 results.append(result)
+                applied.append(target)
                 if is_deleting(result):
                     name = target.key.name
                     warn(f"Detected changes to resource {name} which is currently being deleted.")
@@ -81,6 +93,15 @@ def apply(
         writing.report_together(results)
         if not results and not problems:
             raise Failure("no objects passed to apply")
+    if trace:
+        from .trace import follow_until_settled
+
+        follow_until_settled(connection, applied, before)
+
+
+def _revision_now(connection: Connection, target: Target) -> int:
+    only = field_term("metadata.name", target.key.name)
+    return connection.client.list(target.kind, namespace=target.key.namespace, fields=only).version
 
 
 def _check_named(target: Target) -> None:

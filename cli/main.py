@@ -25,6 +25,7 @@ VERBS = {
     "apply": ("apply", "Create or update objects from manifests."),
     "get": ("get", "List or watch objects."),
     "describe": ("describe", "Show objects in detail, with their events."),
+    "trace": ("trace", "Tell who wrote what to an object and its descendants."),
     "delete": ("delete", "Delete objects."),
     "logs": ("logs", "Print a container's log."),
     "exec": ("exec", "Run a command in a container."),

@@ -37,6 +37,17 @@ metadata: {name: "system:basic-user"}
 roleRef: {kind: ClusterRole, name: "system:basic-user"}
 subjects: [{kind: Group, name: "system:authenticated"}]
 ---
+# The answer holds only what the caller may list.
+kind: ClusterRole
+metadata: {name: "wherry:tracer"}
+rules:
+  - {verbs: [create], apiGroups: [history.wherry.dev], resources: [traces]}
+---
+kind: ClusterRoleBinding
+metadata: {name: "wherry:tracer"}
+roleRef: {kind: ClusterRole, name: "wherry:tracer"}
+subjects: [{kind: Group, name: "system:authenticated"}]
+---
 kind: ClusterRole
 metadata: {name: "system:service-account-issuer-discovery"}
 rules:
