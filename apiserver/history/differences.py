@@ -44,7 +44,10 @@ def _compare(path: str, old: Any, new: Any) -> Iterator[Change]:
             yield from _compare(_within(path, key), old.get(key), new.get(key))
     elif (before := _by_name(old)) is not None and (after := _by_name(new)) is not None:
         for name in {**before, **after}:
-            yield from _compare(f"{path}[{name}]", before.get(name), after.get(name))
+            if name in after:
+                yield from _compare(f"{path}[{name}]", before.get(name), after[name])
+            else:
+                yield Change(path=f"{path}[{name}]", old=before[name])
     else:
         yield Change(path=path, old=old, new=new)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from wherry.api.history import Change, Step, Writer
 from wherry.api.objects import encode
+from wherry.rules.rollouts import REVISION
 
 MOST_PHRASES, MOST_VALUE_CHARACTERS = 5, 60
 _PROGRAMS = {
@@ -31,7 +32,7 @@ _MINOR_CONDITIONS = ("PodReadyToStartContainers", "ContainersReady")
 def who(writer: Writer) -> str:
     user = writer.user
     if user == "system:kube-controller-manager" and writer.loop:
-        return f"{writer.loop} controller"
+        return "garbage collector" if writer.loop == "garbage" else f"{writer.loop} controller"
     if user in _PROGRAMS:
         return _PROGRAMS[user]
     if user.startswith("system:node:"):
@@ -58,7 +59,7 @@ def what(step: Step) -> str:
             return "removed"
         case "created":
             return ", ".join(["created", *dict.fromkeys(map(_headline, step.changes))])
-    phrases = list(_phrases(step.changes)) or [field(each) for each in step.changes]
+    phrases = list(_phrases(step.changes)) or list(dict.fromkeys(map(_minor, step.changes)))
     if more := len(phrases[MOST_PHRASES:]) + step.more_changes:
         phrases[MOST_PHRASES:] = [f"and {more} more"]
     return ", ".join(phrases) or "changed only who owns its fields"
@@ -86,6 +87,19 @@ def _headline(change: Change) -> str:
     return f"{'for' if change.path == 'spec.nodeName' else 'image'} {shown(change.new)}"
 
 
+def _minor(change: Change) -> str:
+    if change.path.endswith(".observedGeneration") and change.new:
+        return f"has seen generation {shown(change.new)}"
+    return _count(change) or field(change)
+
+
+def _count(change: Change) -> str | None:
+    """A status leaves out what is zero."""
+    old, new = change.old or 0, change.new or 0
+    is_count = change.path.startswith("status.") and type(old) is type(new) is int
+    return f"{change.path.removeprefix('status.')}: {old} → {new}" if is_count else None
+
+
 def _phrases(changes: Sequence[Change]) -> Iterator[str]:
     values = {each.path: each.new for each in changes}
     for change in changes:
@@ -107,10 +121,10 @@ def _phrases(changes: Sequence[Change]) -> Iterator[str]:
             yield f"has the address {new}"
         elif (image := _IMAGE.fullmatch(path)) and old and new:
             yield f"image of {image[1]}: {shown(old)} → {shown(new)}"
-        elif all(each is None or type(each) is int for each in (old, new)) and "status." in path:
-            yield f"{path.removeprefix('status.')}: {old or 0} → {new or 0}"  # Zero is left out.
-        else:
-            yield field(change)
+        elif path == f"metadata.annotations[{REVISION}]" and new:
+            yield f"revision {shown(new)}"
+        elif path != "status.availableReplicas" or new != values.get("status.readyReplicas", -1):
+            yield _count(change) or field(change)
 
 
 def _condition(type_: str, part: str, new: Any, values: dict[str, Any]) -> Iterator[str]:
@@ -121,7 +135,7 @@ def _condition(type_: str, part: str, new: Any, values: dict[str, Any]) -> Itera
     if part == "status" and new:
         state = {"True": type_, "False": f"not {type_}"}.get(new, f"{type_} {shown(new)}")
         yield f"{state} ({shown(reason)})" if reason else state
-    elif part == "reason" and new and not status:
+    elif part == "reason" and new and not status and type_ != "Initialized":
         yield f"{type_}: {shown(new)}"
 
 

@@ -63,7 +63,7 @@ def test_a_writer_goes_by_its_authenticated_user(writer, expected):
             "container web exited with 137 (OOMKilled)",
         ),
         ([("spec.template.spec.containers[web].image", "a:1", "a:2")], "image of web: a:1 → a:2"),
-        ([("status.observedGeneration", 1, 2)], "status.observedGeneration: 1 → 2"),
+        ([("status.observedGeneration", 1, 2)], "has seen generation 2"),
         ([("data.motd", "hi", "a\nb\x1b[2J")], 'data.motd: hi → "a\\nb\\u001b[2J"'),
         ([(key, None, 1) for key in "abcdefg"], "a: 1, b: 1, c: 1, d: 1, e: 1, and 2 more"),
     ],
