@@ -2,24 +2,24 @@
 
 import argparse
 import asyncio
-import socket
 from contextlib import AsyncExitStack
 from ipaddress import IPv4Network
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from wherry.api.extensions import SIMULATED_LABEL
 from wherry.api.quantity import canonical
 from wherry.api.types import Taint
+from wherry.client.access import Access
 from wherry.client.asynchronous import Client
 from wherry.client.config import load_config
 from wherry.client.daemon import run_daemon
+from wherry.client.monitoring import own_address
 
-from .access import Access
 from .context import Settings
 from .kubelet import Kubelet
 from .lender import Lender, lender_session
 from .runtime import Runtime
+from .scraping import Scraper
 from .server import Server
 from .simulated import SimulatedRuntime
 from .sources import Sources
@@ -52,13 +52,14 @@ def main() -> None:
 
 async def run(arguments: argparse.Namespace) -> None:
     config = load_config(arguments.credentials / "kubeconfig")
-    address = arguments.address or await _own_address(config.server)
+    address = arguments.address or await own_address(config.server)
     simulated = arguments.simulated is not None
     port = arguments.port if arguments.port is not None else 0 if simulated else 10250
     kubelets: list[Kubelet] = []
     async with AsyncExitStack() as stack:
         shared = await stack.enter_async_context(Client(config, "kubelet"))
-        server = Server(Access(shared), kubelets)
+        scraper = Scraper(kubelets)
+        server = Server(Access(shared), kubelets, scraper)
         port = await stack.enter_async_context(server.listen(address, port, arguments.credentials))
         runtimes = _runtimes(arguments)
         clients = [shared]
@@ -68,6 +69,7 @@ async def run(arguments: argparse.Namespace) -> None:
         if arguments.lender and not simulated:
             http = await stack.enter_async_context(lender_session(arguments.credentials / "ca.crt"))
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
+        tasks.create_task(scraper.run(), name="scraper")
         sources = Sources(shared, tasks)
         for (name, runtime), client in zip(runtimes.items(), clients, strict=True):
             settings = Settings(
@@ -95,18 +97,6 @@ def _runtimes(arguments: argparse.Namespace) -> dict[str, Runtime]:
 
     ranges = [str(arguments.pod_range), str(arguments.service_range)]
     return {arguments.name: DockerRuntime(arguments.state, ranges)}
-
-
-async def _own_address(server: str) -> str:
-    """Connecting a UDP socket sends nothing, but makes the kernel choose a source address."""
-    url = urlsplit(server)
-    while True:
-        try:
-            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-                probe.connect((url.hostname, url.port or 443))
-                return str(probe.getsockname()[0])
-        except OSError:  # Its name resolves only once its container runs.
-            await asyncio.sleep(0.2)
 
 
 def label(text: str) -> tuple[str, str]:

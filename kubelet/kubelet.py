@@ -61,7 +61,7 @@ class Kubelet:
         machine = await self.runtime.connect()
         node = await own_node.register(self._client, self.settings, machine)
         events = Recorder(self._client, "kubelet", self.settings.name)
-        self._context = NodeContext(
+        self.context = NodeContext(
             self.settings,
             self._client,
             self.runtime,
@@ -84,9 +84,9 @@ class Kubelet:
             tasks.create_task(self.pods.run(), name=f"{self.settings.name}/pods")
             await self.pods.synced.wait()
             tasks.create_task(self.runtime.watch(self), name=f"{self.settings.name}/runtime")
-            tasks.create_task(reclaim(self._context), name=f"{self.settings.name}/reclaim")
+            tasks.create_task(reclaim(self.context), name=f"{self.settings.name}/reclaim")
             if meter := self.runtime.meter:
-                pressure = Pressure(self._context, meter, self.workers, self._status_due.set)
+                pressure = Pressure(self.context, meter, self.workers, self._status_due.set)
                 tasks.create_task(pressure.run(), name=f"{self.settings.name}/pressure")
             await self._admit_for_ever(listed_after)
 
@@ -108,15 +108,15 @@ class Kubelet:
 
     def _node_changed(self, _: Node | None, node: Node | None) -> None:
         if node:
-            self._context.node = node
+            self.context.node = node
         if not self._in_service():
-            self._context.may_start = False
+            self.context.may_start = False
             self._fenced += 1
         self._status_due.set()
         self._admission_due.set()
 
     def _in_service(self) -> bool:
-        return not has_taint(self._context.node, OUT_OF_SERVICE)
+        return not has_taint(self.context.node, OUT_OF_SERVICE)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         uid = uid_of(new or old or {})
@@ -137,8 +137,8 @@ class Kubelet:
             while self._in_service() and listed_after != self._fenced:
                 listed_after = self._fenced
                 await self.pods.refresh()
-            if self._in_service() and not self._context.may_start:
-                self._context.may_start = True
+            if self._in_service() and not self.context.may_start:
+                self.context.may_start = True
                 for worker in self.workers.values():
                     worker.wake()
             for pod in sorted(self._arrivals.values(), key=_seniority):
@@ -147,13 +147,13 @@ class Kubelet:
 
     async def _admit(self, uid: str) -> None:
         pod = self._arrivals.get(uid)
-        refusal = self._refusal(pod) if pod and self._context.may_start else None
+        refusal = self._refusal(pod) if pod and self.context.may_start else None
         if pod and refusal:
             await self._nodes.refresh()  # The scheduler may have seen a newer Node than we have.
             refusal = self._refusal(pod)
-        if not (pod := self._arrivals.get(uid)) or (_is_new(pod) and not self._context.may_start):
+        if not (pod := self._arrivals.get(uid)) or (_is_new(pod) and not self.context.may_start):
             return
-        worker = self.workers[uid] = PodWorker(self._context, self._arrivals.pop(uid))
+        worker = self.workers[uid] = PodWorker(self.context, self._arrivals.pop(uid))
         if refusal:
             worker.holds_resources = False
             worker.end(refusal.reason, f"Pod was rejected: {refusal.message}")
@@ -168,7 +168,7 @@ class Kubelet:
         for worker in others:
             used.update(worker.footprint)
         specs = [worker.pod["spec"] for worker in others]
-        return next(refusals(pod, self._context.node, used, specs, self._context.pressures), None)
+        return next(refusals(pod, self.context.node, used, specs, self.context.pressures), None)
 
     async def _remove_orphan(self, uid: str) -> None:
         """What is left of a pod that was deleted while we were away."""
@@ -194,8 +194,8 @@ class Kubelet:
                 continue  # As in Kubernetes, a deleted Node comes back only with a new kubelet.
             try:
                 with suppress(Conflict):  # The watch is about to bring the newer Node.
-                    machine = self._context.machine
-                    troubles = own_node.Troubles(self._runtime_problem, self._context.pressures)
+                    machine = self.context.machine
+                    troubles = own_node.Troubles(self._runtime_problem, self.context.pressures)
                     await own_node.post_status(self._client, node, self.settings, machine, troubles)
                 failures = 0
             except ApiError:
@@ -209,7 +209,7 @@ class Kubelet:
             try:
                 async with asyncio.timeout(own_node.HEARTBEAT_SECONDS):
                     if self._nodes.get(self._key) or not self._nodes.synced.is_set():
-                        await own_node.renew_lease(self._client, self._context.node)
+                        await own_node.renew_lease(self._client, self.context.node)
                 failures = 0
             except (ApiError, TimeoutError) as error:
                 failures += 1

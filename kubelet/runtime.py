@@ -162,6 +162,21 @@ class DiskUse:
     volumes: Mapping[str, int]
 
 
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A cgroup's figures. All but the bytes count up from its start."""
+
+    cpu_seconds: float = 0
+    working_set_bytes: int = 0
+    held_bytes: int = 0
+    rss_bytes: int = 0
+    cache_bytes: int = 0
+    periods: int = 0
+    throttled_periods: int = 0
+    throttled_seconds: float = 0
+    oom_kills: int = 0
+
+
 @dataclass(frozen=True)
 class Exec:
     run: str
@@ -242,6 +257,8 @@ class Meter(Protocol):
 
     def memory_of_all(self) -> int: ...
     def memory_of(self, run: str) -> int: ...
+    def reading_of_node(self) -> Reading | None: ...
+    def reading_of(self, run: str) -> Reading | None: ...
     def free_disk_bytes(self) -> int: ...
     async def disk_of(self, uid: str) -> DiskUse: ...
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
@@ -21,26 +22,32 @@ from wherry.api.errors import (
     Unavailable,
     not_found,
 )
+from wherry.api.extensions import kubelet_host_name
 from wherry.api.kinds import PODS
 from wherry.api.objects import Key, encode, uid_of
+from wherry.client.access import Access
+from wherry.client.monitoring import serving_tls
 from wherry.failure import Failure
 
-from .access import Access
 from .kubelet import Kubelet
 from .logs import parse_request, run_to_read
 from .runtime import RuntimeFailure
+from .scraping import Scraper
+from .stats_routes import StatsRoutes
 from .streams.machine import Streams
 from .streams.routes import StreamRoutes
 from .worker import PodWorker
 
 VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+SUBRESOURCES = {"metrics": "metrics", "stats": "stats"}  # By a path's first step. Else `proxy`.
 MOST_LINE_BYTES = 256 << 10  # A command is in the URL, and may be a whole script.
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Server:
-    def __init__(self, access: Access, kubelets: Sequence[Kubelet]) -> None:
-        self._access, self._kubelets = access, kubelets
+    def __init__(self, access: Access, kubelets: Sequence[Kubelet], scraper: Scraper) -> None:
+        self._access, self._kubelets, self._scraper = access, kubelets, scraper
+        self._server_names = WeakKeyDictionary[object, str | None]()  # By TLS connection.
 
     @asynccontextmanager
     async def listen(self, address: str, port: int, credentials: Path) -> AsyncIterator[int]:
@@ -55,6 +62,7 @@ class Server:
         app.router.add_get("/pods", self._pods)
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
         StreamRoutes(self._find_pod, self._find_node, self._streams_of).add_to(app.router)
+        StatsRoutes(self._kubelets, self._scraper, self._node_asked_for).add_to(app.router)
         runner = web.AppRunner(
             app,
             access_log=None,
@@ -65,7 +73,9 @@ class Server:
         await runner.setup()
         try:
             try:
-                await web.TCPSite(runner, address, port, ssl_context=_tls(credentials)).start()
+                tls = serving_tls(credentials)
+                tls.sni_callback = self._note_server_name
+                await web.TCPSite(runner, address, port, ssl_context=tls).start()
             except OSError as error:
                 raise Failure(
                     f"cannot serve on {address}:{port} with the keys in {credentials}: {error}"
@@ -79,11 +89,12 @@ class Server:
             user = await self._access.authenticate(
                 request.get_extra_info("peercert"), request.headers.get("authorization", "")
             )
+            subresource = SUBRESOURCES.get(request.path[1:].partition("/")[0], "proxy")
             kubelet = self._kubelets[0] if len(self._kubelets) == 1 else self._host_of(request)
             node = kubelet.settings.name if kubelet else ""
             # A WebSocket begins with a GET, but the right to read must not give a shell.
             verb = "create" if "upgrade" in request.headers else VERBS.get(request.method, "get")
-            await self._access.authorize(user, verb, node, "proxy")
+            await self._access.authorize(user, verb, node, subresource)
             return await handler(request)
         except web.HTTPNotFound:
             return _refusal(NotFound(f"the kubelet has no {request.path}"))
@@ -93,6 +104,17 @@ class Server:
             return _refusal(ApiError(str(error)))
         except ApiError as error:
             return _refusal(error)
+
+    def _note_server_name(self, connection: object, name: str | None, _: ssl.SSLContext) -> None:
+        self._server_names[connection] = name
+
+    def _node_asked_for(self, request: web.Request) -> Kubelet | None:
+        """Of simulated nodes, the one whose certificate the caller expected."""
+        if len(self._kubelets) == 1:
+            return self._kubelets[0]
+        name = self._server_names.get(request.get_extra_info("ssl_object", self))
+        named = (each for each in self._kubelets if kubelet_host_name(each.settings.name) == name)
+        return next(named, None)
 
     def _host_of(self, request: web.Request) -> Kubelet | None:
         return next((each for each in self._kubelets if each.pods.get(_pod_key(request))), None)
@@ -162,11 +184,3 @@ def _pod_key(request: web.Request) -> Key:
 def _refusal(error: ApiError) -> web.Response:
     body = encode(error.status())
     return web.Response(status=error.code, body=body, content_type="application/json")
-
-
-def _tls(credentials: Path) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(credentials / "tls.crt", credentials / "tls.key")
-    context.load_verify_locations(credentials / "ca.crt")
-    context.verify_mode = ssl.CERT_OPTIONAL  # A caller may bring a token instead.
-    return context

@@ -24,6 +24,7 @@ from wherry.api.objects import (
     version_of,
 )
 from wherry.api.types import Pod, PodStatus
+from wherry.client.instruments import Histogram
 from wherry.rules.pods import is_finished
 from wherry.rules.resources import footprint
 
@@ -56,6 +57,11 @@ FIRST_REPORT_WITHIN = timedelta(seconds=0.5)
 ABOUT_IMAGES = ("ErrImagePull", "ErrImageNeverPull")
 ABOUT_SOURCES = ("FailedMount", "CreateContainerConfigError", "ErrImagePull")
 LONGEST_SLEEP_SECONDS = 60  # Timers stand still while a laptop sleeps, and tokens go on ageing.
+START_SECONDS = Histogram(
+    "kubelet_pod_start_duration_seconds",
+    "From the kubelet's first sight of a pod until it runs.",
+    bounds=(0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 600),
+)
 
 
 class PodWorker:
@@ -75,7 +81,8 @@ class PodWorker:
         self._health: dict[str, Health] = {}
         self._probing: dict[str, asyncio.Task[None]] = {}
         self._ending: Ending | None = None
-        self._quiet_until = times.now() + FIRST_REPORT_WITHIN
+        self._arrived_at = times.now()
+        self._quiet_until = self._arrived_at + FIRST_REPORT_WITHIN
         self._volumes_stale = self._gone = self._released = self._removed = False
 
     def wake(self) -> None:
@@ -162,6 +169,8 @@ class PodWorker:
         times_due += filter(None, [self._refresh_volumes(pod, now)])
         status = pod_status(pod, facts, plan, self._context.settings.address, now)
         status["startTime"] = self.status.get("startTime", status["startTime"])
+        if (self.status.get("phase"), status["phase"]) == ("Pending", "Running"):
+            START_SECONDS.observe((now - self._arrived_at).total_seconds())
         self.status = cast(PodStatus, status)
         if now < self._quiet_until and status["phase"] == "Pending" and self._starting():
             times_due.append(self._quiet_until)

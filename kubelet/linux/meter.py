@@ -1,4 +1,4 @@
-"""What pods use of the node: memory from their cgroups, and disk from Docker and their folders."""
+"""What pods use of the node: CPU and memory from cgroups, and disk from Docker and folders."""
 
 import os
 import shutil
@@ -9,7 +9,8 @@ from pathlib import Path
 
 from wherry.api.objects import Object
 
-from ..runtime import DiskUse
+from ..runtime import DiskUse, Reading
+from .cgroups import read_cgroup
 from .documents import SCHEME, bare
 from .engine import in_thread
 from .log_files import LogFiles
@@ -35,6 +36,13 @@ class NodeMeter:
 
     def memory_of(self, run: str) -> int:
         return working_set(CGROUPS, f"docker/{bare(run)}")
+
+    def reading_of_node(self) -> Reading | None:
+        """A node is a container, and sees its own cgroup as the root."""
+        return read_cgroup(CGROUPS, "")
+
+    def reading_of(self, run: str) -> Reading | None:
+        return read_cgroup(CGROUPS, f"docker/{bare(run)}")
 
     def free_disk_bytes(self) -> int:
         return shutil.disk_usage(self._state).free

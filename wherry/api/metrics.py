@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
 from .kinds import Kind
-from .objects import Object
+from .objects import Object, annotations_of
 
 POD_METRICS = Kind[Object]("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
 NODE_METRICS = Kind[Object]("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", namespaced=False)
@@ -17,6 +17,11 @@ SCHEDULER_HOST_NAME = "scheduler.wherry.internal"
 ADDRESS_ANNOTATION = "wherry.dev/address"  # `IP:PORT`, on the EndpointSlice of a process.
 
 USAGE_PATH, SERIES_PATH = "/stats/usage", "/stats/series"  # Wherry's own, on a kubelet.
+MOST_LISTED_METRICS = 500  # Every kubectl reads that list. The others can still be asked for.
+
+
+def wants_scraping(pod: Object) -> bool:
+    return annotations_of(pod).get("prometheus.io/scrape", "").lower() == "true"
 
 
 class Counts(TypedDict):
@@ -54,11 +59,12 @@ class UsageReport(TypedDict):
 
 
 class SeriesReport(TypedDict):
-    """One pod in the answer at `SERIES_PATH?namespace=&metric=`."""
+    """One pod in the answer at `SERIES_PATH?namespace=&metric=&selector=&by=`."""
 
     name: str
     uid: str
     at: float
     window_seconds: float  # 0 for a gauge.
-    series: Sequence[tuple[Mapping[str, str], float]]  # Labels and value.
-    problem: str  # Why the last scrape failed, if it did.
+    offered: bool  # It had that metric when a scrape last worked.
+    totals: Mapping[str, float]  # Of the chosen series, for each value of the label `by`.
+    problem: str  # Why it can have no values now.

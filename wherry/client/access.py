@@ -1,4 +1,4 @@
-"""Who is calling the kubelet's port, and whether they may. The API server decides both.
+"""Who is calling a component's port, and whether they may. The API server decides both.
 
 A client certificate from the cluster's CA names its holder, and a token is sent for review. Answers
 are kept briefly, refusals more briefly.
@@ -12,7 +12,8 @@ from typing import Any
 from wherry.api.errors import Forbidden, Unauthorized
 from wherry.api.kinds import SUBJECT_ACCESS_REVIEWS, TOKEN_REVIEWS, Kind
 from wherry.api.objects import Json, Object, encode
-from wherry.client.asynchronous import Client
+
+from .asynchronous import Client
 
 YES_SECONDS, NO_SECONDS = 10, 2
 MOST_REMEMBERED = 1024
@@ -39,13 +40,20 @@ class Access:
 
     async def authorize(self, user: Object, verb: str, node: str, subresource: str) -> None:
         what = {"verb": verb, "version": "v1", "resource": "nodes", "subresource": subresource}
-        spec: Json = {key: user[key] for key in ("uid", "groups", "extra") if user.get(key)}
-        spec |= {"user": user["username"], "resourceAttributes": what | {"name": node}}
-        if not (await self._review(SUBJECT_ACCESS_REVIEWS, spec, "allowed")).get("allowed"):
+        if not await self._may(user, resourceAttributes=what | {"name": node}):
             raise Forbidden(
                 f"Forbidden (user={user['username']}, verb={verb}, resource=nodes, "
                 f"subresource={subresource})"
             )
+
+    async def authorize_path(self, user: Object, path: str) -> None:
+        if not await self._may(user, nonResourceAttributes={"verb": "get", "path": path}):
+            raise Forbidden(f'forbidden: User "{user["username"]}" cannot get path "{path}"')
+
+    async def _may(self, user: Object, **attributes: Object) -> bool:
+        spec: Json = {key: user[key] for key in ("uid", "groups", "extra") if user.get(key)}
+        spec |= {"user": user["username"], **attributes}
+        return bool((await self._review(SUBJECT_ACCESS_REVIEWS, spec, "allowed")).get("allowed"))
 
     async def _review(self, kind: Kind[Any], spec: Json, verdict: str) -> Object:
         key, now = hashlib.sha256(encode(spec)).digest(), time.monotonic()
