@@ -1,10 +1,10 @@
 """The metrics APIs' names, and what a kubelet tells the controller manager for them."""
 
 from collections.abc import Mapping, Sequence
-from typing import NotRequired, TypedDict
+from typing import TypedDict
 
-from .kinds import Kind
-from .objects import Object, annotations_of
+from .kinds import API_SERVICES, Kind
+from .objects import Json, Object, annotations_of
 
 POD_METRICS = Kind[Object]("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
 NODE_METRICS = Kind[Object]("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", namespaced=False)
@@ -20,6 +20,21 @@ USAGE_PATH, SERIES_PATH = "/stats/usage", "/stats/series"  # Wherry's own, on a 
 MOST_LISTED_METRICS = 500  # Every kubectl reads that list. The others can still be asked for.
 
 
+def built_in_service(group: str, version: str, priority: int = 100) -> Json:
+    return {
+        "apiVersion": API_SERVICES.api_version,
+        "kind": API_SERVICES.name,
+        "metadata": {"name": f"{version}.{group}"},
+        "spec": {
+            "service": dict(CONTROLLER_MANAGER),
+            "group": group,
+            "version": version,
+            "groupPriorityMinimum": 100,
+            "versionPriority": priority,
+        },
+    }
+
+
 def wants_scraping(pod: Object) -> bool:
     return annotations_of(pod).get("prometheus.io/scrape", "").lower() == "true"
 
@@ -29,13 +44,13 @@ class Counts(TypedDict):
 
     cpu_seconds: float
     memory_bytes: int
-    periods: NotRequired[int]
-    throttled_periods: NotRequired[int]
 
 
 class RunReport(Counts):
     id: str
     started_at: float
+    periods: int
+    throttled_periods: int
 
 
 class PodReport(TypedDict):
