@@ -6,7 +6,7 @@ from starlette.types import Receive, Scope, Send
 
 from wherry.api.errors import MethodNotAllowed, NotFound
 
-from . import routes, verbs
+from . import metrics, routes, verbs
 from .audit import AuditLog
 from .auth import issuer
 from .call import Server
@@ -23,7 +23,7 @@ def make_app(server: Server, audit: AuditLog | None) -> FastAPI:
     app.add_exception_handler(HTTPException, _as_api_error)
     app.router.add_route("/api/{version}/{rest:path}", Resources())  # type: ignore[arg-type]
     app.router.add_route("/apis/{group}/{version}/{rest:path}", Resources())  # type: ignore[arg-type]
-    for router in routes.describing(server.catalog), routes.health, issuer.router:
+    for router in routes.describing(server.catalog), routes.health, issuer.router, metrics.router:
         app.include_router(router)
     return app
 

@@ -6,6 +6,8 @@ wrong, here or later, leaves as a Status.
 
 import asyncio
 import logging
+import time
+from collections.abc import Awaitable
 from datetime import datetime
 from urllib.parse import parse_qsl
 
@@ -15,6 +17,7 @@ from wherry.api import times
 from wherry.api.errors import ApiError, BadRequest, TooLarge, TooManyRequests, Unavailable
 from wherry.api.extensions import NODE_LEASE_NAMESPACE
 
+from . import metrics
 from .audit import AuditLog
 from .auth.gate import ImpersonationRefused
 from .call import Call, Server, User
@@ -39,6 +42,19 @@ class FrontDoor:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["path"] = scope["path"].rstrip("/") or "/"  # Python clients ask for `/version/`.
         call = scope["call"] = self._call_for(scope)
+        began, labels, code = time.perf_counter(), metrics.began(call, scope["method"]), 0
+
+        def note_and_send(message: Message) -> Awaitable[None]:
+            nonlocal code
+            code = message.get("status", code)
+            return send(message)
+
+        try:
+            await self._serve(call, scope, receive, note_and_send)
+        finally:
+            metrics.ended(labels, code, time.perf_counter() - began)
+
+    async def _serve(self, call: Call, scope: Scope, receive: Receive, send: Send) -> None:
         if self._audit:
             send = self._audited(self._audit, scope, send, times.now())
         try:

@@ -30,14 +30,17 @@ class Kubelets:
 
     async def connect(self, node: Node) -> Link:
         host, port = kubelet_address(node)
-        name = kubelet_host_name(name_of(node))
+        return await self.open(host, port, kubelet_host_name(name_of(node)), _kubelet_of(node))
+
+    async def open(self, host: str, port: int, name: str, whom: str) -> Link:
+        """To a component that has a certificate for `name`."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 return Link(
                     *await asyncio.open_connection(host, port, ssl=self._tls, server_hostname=name)
                 )
         except (OSError, ValueError) as error:
-            raise _unreachable(node, error) from error
+            raise _unreachable(whom, error) from error
 
     async def dial(self, node: Node, pod: Key | None, port: int) -> Link:
         """A TCP connection to a port of the pod, or without one, of the node itself."""
@@ -48,7 +51,7 @@ class Kubelets:
         except BaseException as error:
             link.close()
             if isinstance(error, OSError):
-                raise _unreachable(node, error) from error
+                raise _unreachable(_kubelet_of(node), error) from error
             raise
         return link
 
@@ -76,6 +79,10 @@ def kubelet_address(node: Node) -> tuple[str, int]:
     raise Unavailable(f"the node {name_of(node)} has not said where its kubelet listens")
 
 
-def _unreachable(node: Node, error: Exception) -> Unavailable:
+def _kubelet_of(node: Node) -> str:
+    return f"the kubelet of {name_of(node)}"
+
+
+def _unreachable(whom: str, error: Exception) -> Unavailable:
     why = "timed out" if isinstance(error, TimeoutError) else str(error) or "it hung up"
-    return Unavailable(f"cannot reach the kubelet of {name_of(node)}: {why}")
+    return Unavailable(f"cannot reach {whom}: {why}")

@@ -11,6 +11,7 @@ from wherry.client.config import load_config
 from wherry.client.daemon import run_daemon
 from wherry.client.events import Recorder
 from wherry.client.informer import Informers
+from wherry.client.monitoring import MetricsPort
 from wherry.cluster.definition import LENDER_PORT
 
 from . import published
@@ -21,6 +22,8 @@ from .lender import Lender
 from .live_nodes import LiveNodes
 from .load_balancers import LoadBalancers
 from .machines import Machines
+
+METRICS_PORT = 10258
 
 
 class Part(Protocol):
@@ -60,6 +63,8 @@ async def serve(options: argparse.Namespace) -> None:
         if not options.no_fencing:
             parts.append(Fencer(client, informers, events, machines, cluster))
         async with asyncio.TaskGroup() as tasks:
+            port = MetricsPort(client, credentials, "wherry-cloud", METRICS_PORT)
+            tasks.create_task(port.run("cloud-1", str(options.address.ip)), name="metrics-port")
             for part in parts:
                 tasks.create_task(part.run(), name=type(part).__name__)
 

@@ -8,6 +8,7 @@ from wherry.client.asynchronous import Client
 from wherry.client.config import load_config
 from wherry.client.election import Election
 from wherry.client.events import Recorder
+from wherry.client.monitoring import MetricsPort
 
 from . import (
     aggregated_roles,
@@ -26,6 +27,7 @@ from . import (
 )
 from .context import Context, Settings, Setup
 from .informers import SharedInformers
+from .metrics import Metrics
 
 LOOPS: list[Setup] = [
     deployments.setup,
@@ -43,16 +45,20 @@ LOOPS: list[Setup] = [
     *teams.LOOPS,
 ]
 NAME = "kube-controller-manager"
+METRICS_PORT = 10257
 
 
 async def run(settings: Settings, identity: str) -> None:
     settings.credential("ca.crt")  # Fail now, rather than after winning the lead from a rival.
     async with Client(load_config(settings.credentials / "kubeconfig"), NAME) as client:
         election = Election(client, Key("kube-system", NAME), identity)
-        await election.lead(lambda: _term(client, settings))
+        port = MetricsPort(client, settings.credentials, NAME, METRICS_PORT)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(port.run(identity), name="metrics-port")
+            await election.lead(lambda: _term(client, settings, port))
 
 
-async def _term(client: Client, settings: Settings) -> None:
+async def _term(client: Client, settings: Settings, port: MetricsPort) -> None:
     async with asyncio.TaskGroup() as tasks:
 
         @cache
@@ -64,4 +70,5 @@ async def _term(client: Client, settings: Settings) -> None:
         context = Context(client, SharedInformers(client), recorder_for, settings)
         for setup in LOOPS:
             tasks.create_task(setup(context).run(), name=setup.__module__)
+        tasks.create_task(Metrics(context, port).run(), name="metrics")
         tasks.create_task(context.informers.run(), name="informers")

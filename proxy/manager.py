@@ -13,6 +13,7 @@ from wherry.client.backoff import Backoff
 from wherry.client.config import load_config
 from wherry.client.events import Recorder
 from wherry.client.informer import Informers
+from wherry.client.monitoring import MetricsPort
 from wherry.failure import Failure
 
 from .context import NODE_DNS_ADDRESS, Loop, NodeContext, Settings
@@ -24,6 +25,7 @@ from .tunnels import Tunnels
 log = logging.getLogger(__name__)
 
 RESTART = Backoff(first_seconds=0.1, most_seconds=10)
+METRICS_PORT = 10249
 
 
 async def run(settings: Settings) -> None:
@@ -37,6 +39,8 @@ async def run(settings: Settings) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(node.informers.run(), name="informers")
             tasks.create_task(events.run(), name="events")
+            port = MetricsPort(client, settings.credentials, "kube-proxy", METRICS_PORT)
+            tasks.create_task(port.run(address=str(settings.address)), name="metrics-port")
             for name, loop in loops.items():
                 tasks.create_task(keep_running(name, loop), name=name)
 

@@ -10,6 +10,7 @@ import logging
 import time
 
 from wherry.api import kinds
+from wherry.client.instruments import Histogram
 
 from .context import NodeContext
 from .desired import Caches, Desired
@@ -28,6 +29,9 @@ SYSCTLS = {
     # Else a packet outside TCP's window counts as invalid, and large transfers stall or reset.
     "net/netfilter/nf_conntrack_tcp_be_liberal": 1,
 }
+SYNC_SECONDS = Histogram(
+    "kubeproxy_sync_proxy_rules_duration_seconds", "How long bringing the rules up to date took."
+)
 
 
 class Rules:
@@ -62,12 +66,14 @@ class Rules:
         """Changes that arrive during one transaction go together into the next."""
         desired, resync_at, udp_changes = self._desired, 0.0, 0
         while True:
+            began = time.perf_counter()
             desired.catch_up()
             if resync := time.monotonic() >= resync_at:
                 await self._resync()
                 resync_at = time.monotonic() + resync_seconds(len(desired.table.entries()))
             elif script := desired.table.update_script():
                 await _apply(script)
+            SYNC_SECONDS.observe(time.perf_counter() - began)
             if resync or udp_changes != desired.udp_changes:
                 udp_changes = desired.udp_changes
                 self._flows_changed.set()

@@ -96,6 +96,12 @@ class Core:
             pod, node = self.cluster.placed[uid]
             self.cluster.place(replace(pod, deleting=False), node)
 
+    def pending(self) -> dict[str, int]:
+        """How many pods wait for their turn, and how many for a change in the cluster."""
+        unplaced = [each for uid, each in self._waiting.items() if uid not in self.cluster.placed]
+        active = sum(each.ready for each in unplaced)
+        return {"active": active, "unschedulable": len(unplaced) - active}
+
     def is_waiting(self, uid: str) -> bool:
         return uid in self._waiting
 

@@ -5,6 +5,7 @@ Pods are decided one at a time, so each sees all earlier decisions. Their binds 
 
 import asyncio
 import logging
+import time
 from collections import Counter
 
 from wherry.api.errors import ApiError
@@ -20,6 +21,7 @@ from wherry.api.kinds import (
 )
 from wherry.api.objects import key_of, uid_of
 from wherry.api.types import PersistentVolume, PersistentVolumeClaim, Pod
+from wherry.client import instruments
 from wherry.client.asynchronous import Client
 from wherry.client.backoff import Backoff
 from wherry.client.cache import Listener, T
@@ -41,6 +43,13 @@ log = logging.getLogger(__name__)
 MOST_BINDS = 32
 REBIND = Backoff(first_seconds=0.1, most_seconds=10)
 RETRY_SECONDS = 60  # In case a change could help a parked pod in a way that we did not foresee.
+ATTEMPTS = instruments.Counter(
+    "scheduler_schedule_attempts_total", "Attempts to place a pod.", "profile", "result"
+)
+ATTEMPT_SECONDS = instruments.Histogram(
+    "scheduler_scheduling_attempt_duration_seconds", "How long choosing took.", "profile", "result"
+)
+PENDING = instruments.Gauge("scheduler_pending_pods", "Pods that wait for a node.", "queue")
 
 
 class Scheduler:
@@ -67,6 +76,13 @@ class Scheduler:
         self._follow(POD_DISRUPTION_BUDGETS, self._core.budget_changed)
 
     async def run(self) -> None:
+        PENDING.read = lambda: (((queue,), n) for queue, n in self._core.pending().items())
+        try:
+            await self._schedule_for_ever()
+        finally:
+            PENDING.read = list
+
+    async def _schedule_for_ever(self) -> None:
         async with self._tasks as tasks:
             for part in self._informers, self._events, self._reporter:
                 tasks.create_task(part.run(), name=f"scheduler/{type(part).__name__}")
@@ -93,12 +109,17 @@ class Scheduler:
         return pod
 
     def _decide(self, pod: PodView) -> Chosen | None:
+        began, result = time.perf_counter(), "error"
         try:
             outcome = self._core.decide(pod)
+            result = "scheduled" if isinstance(outcome, Chosen) else "unschedulable"
         except Exception as error:  # One bad pod must hold up no other.
             log.exception("cannot schedule %s", pod.key)
             self._reporter.report(pod.key, pod.uid, Report("SchedulerError", repr(error)))
             return None
+        finally:
+            ATTEMPTS.add(SCHEDULER_NAME, result)
+            ATTEMPT_SECONDS.observe(time.perf_counter() - began, SCHEDULER_NAME, result)
         if isinstance(outcome, Chosen):
             self._reporter.withdraw(pod.uid)
             return outcome

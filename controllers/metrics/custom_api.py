@@ -148,7 +148,8 @@ def item(
     ]
     selector = {"matchExpressions": expressions} if expressions else None
     common = {
-        "describedObject": described | ({"namespace": namespace_of(thing)} if kind.namespaced else {}),
+        "describedObject": described
+        | ({"namespace": namespace_of(thing)} if kind.namespaced else {}),
         "timestamp": format_time(datetime.fromtimestamp(value.at, UTC)),
         "value": format_quantity(Fraction(round(value.amount * 1000), 1000)),
     }

@@ -17,6 +17,7 @@ from wherry.api.objects import Json, Key, Object, decode
 
 from . import protocol
 from .config import Config
+from .instruments import Counter
 from .protocol import (
     DeleteOptions,
     Filter,
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 # A half-open connection looks like a quiet watch, but a real one gets a bookmark every minute.
 WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=90)
 KEEP_ALIVE_SECONDS = 30  # Well below the server's, so that it never closes one as we reuse it.
+REQUESTS = Counter("rest_client_requests_total", "Answers from the API server.", "code", "method")
 
 
 class Client:
@@ -131,6 +133,7 @@ class Client:
                 server_hostname=self.config.server_name,
                 allow_redirects=False,
             ) as response:
+                REQUESTS.add(str(response.status), request.method)
                 for text in protocol.warning_texts(response.headers.getall("warning", [])):
                     log.debug("%s %s: %s", request.method, request.path, text)
                 self._being_read.add(response)

@@ -6,6 +6,7 @@ moves them towards how they should be. So missed, repeated or reordered events d
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
 from typing import Any, Generic
@@ -17,10 +18,17 @@ from wherry.api.objects import Key, Object, controller_of, namespace_of
 
 from .cache import T
 from .informer import Informer
+from .instruments import Counter, Gauge, Histogram
 from .queue import K, WorkQueue
 from .writes import current_loop
 
 log = logging.getLogger(__name__)
+
+RECONCILE_SECONDS = Histogram("workqueue_work_duration_seconds", "How long a key took.", "name")
+RETRIES = Counter("workqueue_retries_total", "Keys that failed, and will come again.", "name")
+DEPTH = Gauge("workqueue_depth", "Keys that wait for a worker.", "name")
+_QUEUES: dict[str, WorkQueue[Any]] = {}  # Of the loops that run.
+DEPTH.read = lambda: (((name,), len(queue)) for name, queue in _QUEUES.items())
 
 
 class Controller(Generic[K]):
@@ -62,15 +70,23 @@ class Controller(Generic[K]):
     async def run(self) -> None:
         for informer in self._informers:
             await informer.synced.wait()  # An unfilled cache looks like an empty cluster.
-        async with asyncio.TaskGroup() as tasks:
-            for index in range(self._workers):
-                tasks.create_task(self._work(), name=f"{self.name}/worker-{index}")
+        _QUEUES[self.name] = self.queue
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for index in range(self._workers):
+                    tasks.create_task(self._work(), name=f"{self.name}/worker-{index}")
+        finally:
+            _QUEUES.pop(self.name, None)
 
     async def _work(self) -> None:
         current_loop.set(self.name)
         while True:
             key = await self.queue.take()
-            self.queue.done(key, failed=not await self._attempt(key))
+            began = time.perf_counter()
+            if failed := not await self._attempt(key):
+                RETRIES.add(self.name)
+            self.queue.done(key, failed=failed)
+            RECONCILE_SECONDS.observe(time.perf_counter() - began, self.name)
             await asyncio.sleep(0)  # A run of keys that need no I/O must not starve the watches.
 
     async def _attempt(self, key: K) -> bool:
