@@ -18,7 +18,7 @@ _LABELS = ("verb", "dry_run", "group", "version", "resource", "subresource", "sc
 REQUESTS = Counter("apiserver_request_total", "Requests that have ended.", *_LABELS, "code")
 SECONDS = Histogram("apiserver_request_duration_seconds", "How long they took.", *_LABELS)
 IN_FLIGHT = Gauge(
-    "apiserver_current_inflight_requests", "Short requests under way.", "request_kind"
+    "apiserver_current_inflight_requests", "Short ones under way.", "request_kind"
 )
 LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and streams.", *_LABELS)
 OBJECTS = Gauge("apiserver_storage_objects", "Stored objects.", "resource")

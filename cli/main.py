@@ -34,6 +34,7 @@ VERBS = {
     "port-forward": ("port_forward", "Lead local ports to a pod."),
     "run": ("run", "Start one pod from an image."),
     "events": ("events", "List events, oldest first."),
+    "top": ("top", "Show the CPU and memory that pods or nodes use."),
     "scale": ("scale", "Set the number of replicas."),
     "rollout": ("rollout", "Follow, undo, restart or pause a rollout."),
     "set": ("set_image", "Change the images of a workload."),
@@ -54,7 +55,7 @@ VERBS = {
 # fmt: off
 _LEFT_TO_KUBECTL = {
     "api-versions", "auth", "autoscale", "certificate", "cluster-info", "config", "debug", "diff",
-    "edit", "explain", "kustomize", "plugin", "proxy", "replace", "taint", "top",
+    "edit", "explain", "kustomize", "plugin", "proxy", "replace", "taint",
 }
 _CREATED_BY_KUBECTL = {
     "clusterrole", "clusterrolebinding", "cronjob", "cj", "deployment", "deploy", "ingress", "ing",

@@ -1,5 +1,6 @@
 """`wherry top pod` and `wherry top node`: CPU and memory in use, in kubectl's columns."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -31,7 +32,7 @@ class Use(NamedTuple):
     def of(cls, parts: Sequence[Mapping[str, str]]) -> "Use":
         cpu = sum(parse_quantity(each.get("cpu", "0")) for each in parts)
         memory = sum(whole(each.get("memory", "0")) for each in parts)
-        return cls(-(-cpu * 1000 // 1), memory)
+        return cls(math.ceil(cpu * 1000), memory)
 
     def cells(self) -> list[str]:
         return [f"{self.millicores}m", f"{self.memory_bytes >> 20}Mi"]

@@ -142,6 +142,8 @@ def item(
     version: str, kind: Kind[Any], thing: Object, metric: str, series: Selector, value: Value
 ) -> Json:
     described = {"kind": kind.name, "apiVersion": kind.api_version, "name": name_of(thing)}
+    if kind.namespaced:
+        described["namespace"] = namespace_of(thing)
     expressions = [
         {"key": each.key, "operator": each.operator, "values": sorted(each.values)}
         for each in series.requirements

@@ -56,16 +56,16 @@ class ResourceApi:
             named = dict(zip(FIELDS, reversed(key_of(thing)), strict=True))
             return labels.matches(labels_of(thing)) and fields.matches(named)
 
-        usage, now = self._usage, self._now()
+        of_nodes, of_pods, now = self._usage.nodes, self._usage.pods, self._now()
         if kind == NODE_METRICS:
             nodes = filter(None, [self._nodes.get(key)] if key.name else self._nodes.all())
             found = [
-                node_metrics(n, usage.nodes.get(name_of(n)), now) for n in nodes if is_chosen(n)
+                node_metrics(n, of_nodes.get(name_of(n)), now) for n in nodes if is_chosen(n)
             ]
         else:
             near = self._pods.in_namespace(key.namespace) if key.namespace else self._pods.all()
             pods = filter(None, [self._pods.get(key)] if key.name else near)
-            found = [pod_metrics(p, usage.pods.get(key_of(p)), now) for p in pods if is_chosen(p)]
+            found = [pod_metrics(p, of_pods.get(key_of(p)), now) for p in pods if is_chosen(p)]
         return sorted(filter(None, found), key=key_of)
 
 

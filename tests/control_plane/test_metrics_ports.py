@@ -57,7 +57,7 @@ def ask(control_plane, namespace):
         (
             "apiserver",
             "apiserver_request_total apiserver_request_duration_seconds_bucket "
-            "etcd_request_duration_seconds_count apiserver_storage_objects "
+            "apiserver_storage_objects "
             "apiserver_current_inflight_requests apiserver_longrunning_requests",
         ),
         ("controllers", "workqueue_depth workqueue_work_duration_seconds_sum"),
