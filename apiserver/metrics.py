@@ -17,9 +17,7 @@ from .resource import Stream
 _LABELS = ("verb", "dry_run", "group", "version", "resource", "subresource", "scope", "component")
 REQUESTS = Counter("apiserver_request_total", "Requests that have ended.", *_LABELS, "code")
 SECONDS = Histogram("apiserver_request_duration_seconds", "How long they took.", *_LABELS)
-IN_FLIGHT = Gauge(
-    "apiserver_current_inflight_requests", "Short ones under way.", "request_kind"
-)
+IN_FLIGHT = Gauge("apiserver_current_inflight_requests", "Short ones under way.", "request_kind")
 LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and streams.", *_LABELS)
 OBJECTS = Gauge("apiserver_storage_objects", "Stored objects.", "resource")
 

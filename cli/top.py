@@ -47,7 +47,12 @@ class PodLayout:
 
 
 def _top(connection: Connection) -> None:
-    """Show the CPU and memory that pods or nodes use now."""
+    """Show the CPU and memory that pods or nodes use now.
+
+    Examples:
+      wherry top node
+      wherry top pod --all-namespaces
+    """
 
 
 app = group("top", _top)

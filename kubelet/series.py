@@ -28,7 +28,8 @@ class Source(NamedTuple):
 
 def offers(exposition: Exposition) -> dict[str, Source]:
     """By the name to ask for. A gauge keeps its name, even if a counter's rate would take it."""
-    plain, rates = {}, {}
+    plain: dict[str, Source] = {}
+    rates: dict[str, Source] = {}
     for name in exposition.values:
         stem = name.removesuffix("_total")
         type_ = exposition.types.get(name) or (stem != name and "counter")

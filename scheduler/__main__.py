@@ -20,9 +20,7 @@ METRICS_PORT = 10259
 
 def main() -> None:
     parser = argparse.ArgumentParser("wherry.scheduler", description="Gives each pod a node.")
-    parser.add_argument(
-        "--credentials", type=Path, required=True, help="has kubeconfig and tls.*"
-    )
+    parser.add_argument("--credentials", type=Path, required=True, help="has kubeconfig and tls.*")
     parser.add_argument("--identity", default=socket.gethostname(), help="our name in the Lease")
     options = parser.parse_args()
     run_daemon("scheduler", lambda: serve(options.credentials, options.identity))

@@ -102,7 +102,7 @@ class Collector:
         source = _Source(
             [*earlier, now][-KEPT_SNAPSHOTS:],
             {name: usage for name in own if (usage := node_usage(name, earlier, now))},
-            [usage for pod in pods if (usage := pod_usage(pod, earlier, now))],
+            [used for pod in pods if (used := pod_usage(pod, earlier, now))],
             report["custom_metrics"][:MOST_LISTED_METRICS],
         )
         self._replace(endpoint, source)

@@ -88,7 +88,8 @@ class CustomApi:
         pods = things if kind == PODS else self._pods.in_namespace(key.namespace)
         label = "" if kind in (PODS, NAMESPACES) else kind.name.lower()
         query = {"namespace": key.namespace, "metric": metric, "selector": str(series), "by": label}
-        answers, values, members = await self._ask(pods, query), [], []
+        answers, values = await self._ask(pods, query), []
+        members: list[Pod] = []
         for thing in things:
             own = members_of(kind, thing, pods)
             members += own

@@ -59,9 +59,7 @@ class ResourceApi:
         of_nodes, of_pods, now = self._usage.nodes, self._usage.pods, self._now()
         if kind == NODE_METRICS:
             nodes = filter(None, [self._nodes.get(key)] if key.name else self._nodes.all())
-            found = [
-                node_metrics(n, of_nodes.get(name_of(n)), now) for n in nodes if is_chosen(n)
-            ]
+            found = [node_metrics(n, of_nodes.get(name_of(n)), now) for n in nodes if is_chosen(n)]
         else:
             near = self._pods.in_namespace(key.namespace) if key.namespace else self._pods.all()
             pods = filter(None, [self._pods.get(key)] if key.name else near)

@@ -69,7 +69,7 @@ class MetricsPort:
             listener.close()
 
     @cached_property
-    def _http(self) -> "web.Server[web.BaseRequest]":
+    def _http(self) -> "web.Server":
         """Made for the first connection: most components are never scraped."""
         from aiohttp import web
 
@@ -103,7 +103,7 @@ class MetricsPort:
         by_name = field_term("metadata.name", key.name)
         slices = Informer(self._client, ENDPOINT_SLICES, namespace=NAMESPACE, fields=by_name)
         missing = asyncio.Event()
-        slices.listen(lambda _old, new: new or missing.set())
+        slices.listen(lambda _old, new: None if new else missing.set())
         if await self._publish(key, wanted):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(slices.run(), name="own-slice")
