@@ -25,7 +25,7 @@ async def first_binds(count, refusals=()):
                 raise refusals.pop()
 
     client = AsyncMock(writes=WriteLog(), watch=watch)
-    client.list.side_effect = lambda kind: Listing(
+    client.list.side_effect = lambda kind, **_: Listing(
         {PODS: [a_pod()], NODES: [a_node()]}.get(kind, []), 7
     )
     client.create.side_effect, client.find.return_value = create, a_pod()
