@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .settings import Settings
+from .streams.pool import Pool
 from .target import Target
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Server:
     gate: "Gate"
     kubelets: "Kubelets"
     ready: asyncio.Event = field(default_factory=asyncio.Event)  # The built-in objects are there.
+    pool: Pool = field(default_factory=Pool)  # Connections to webhooks and extension servers.
 
 
 @dataclass(slots=True)

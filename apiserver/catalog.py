@@ -24,6 +24,9 @@ class Catalog:
         self._by_url = {_url(resource): resource for resource in built_in}
         self._stored = {r.kind.resource: r for r in built_in if not r.conversion}
         self._built_in_names = {resource.kind.resource for resource in built_in}
+        self._versions: dict[Resource[Any], list[Resource[Any]]] = {}
+        for resource in built_in:
+            self._versions.setdefault(resource.stored, []).append(resource)
         self._discovery: Discovery | None = None
         self._openapi, self._openapi_edition = OpenApi(built_in), 0
 
@@ -50,6 +53,12 @@ class Catalog:
     def stored(self, resource: str) -> Resource[Any] | None:
         """By its name in etcd, such as `deployments.apps`."""
         return self._stored.get(resource)
+
+    def versions_of(self, resource: Resource[Any]) -> Sequence[Resource[Any]]:
+        """All that are served and show the same objects, itself included."""
+        if resource.definition:
+            return self._custom.get(resource.kind.resource, ())
+        return self._versions.get(resource.stored, ())
 
     def is_built_in(self, resource: str) -> bool:
         return resource in self._built_in_names

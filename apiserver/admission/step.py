@@ -1,7 +1,7 @@
 """What an admission step is: a small function, and the writes that it wants to see."""
 
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from wherry.api.kinds import Kind
@@ -9,7 +9,7 @@ from wherry.api.objects import Json, Key, Object
 
 from ..call import Call
 
-Operation = Literal["CREATE", "UPDATE", "DELETE"]
+Operation = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
 
 
 @dataclass(slots=True)
@@ -21,8 +21,9 @@ class Change:
     kind: Kind[Object]  # Of the resource, also when `new` is a Binding or an Eviction.
     key: Key
     subresource: str
-    new: Json  # Empty for a DELETE. For `scale` it is the whole object.
+    new: Json  # Empty for a DELETE. For `scale` the whole object, for a CONNECT its options.
     old: Object  # Empty for a CREATE.
+    options: Object = field(default_factory=dict)  # Of a DELETE, as the client gave them.
 
 
 Rule = Callable[[Change], Awaitable[None]]

@@ -58,6 +58,12 @@ class Exchange:
         while isinstance(event := await self._next(), h11.Data):
             yield bytes(event.data)
 
+    @property
+    def leaves_link_usable(self) -> bool:
+        """Both sides have said all, and neither has asked to close."""
+        states = self._http.our_state, self._http.their_state
+        return states == (h11.DONE, h11.DONE) and self._http.trailing_data == (b"", False)
+
     async def upgrade(self, target: str, protocol: str) -> None:
         """Raises the Status with which a kubelet refuses."""
         wish = [(b"connection", b"Upgrade"), (b"upgrade", protocol.encode())]
