@@ -61,7 +61,7 @@ def apply(
 
     changed, removed = changes(schema, before, after)
     if not force:
-        _refuse_conflicts(schema, before, changed, others, writer)
+        refuse_conflicts(schema, before, changed, others, writer)
     if previous and "time" in previous and not changed and not removed:
         own["time"] = previous["time"]
 
@@ -100,7 +100,7 @@ def _untracked(schema: Schema, live: Json | None, writer: Writer) -> list[Json]:
     return [{**writer.entry("Update", fields), "manager": "before-first-apply"}]
 
 
-def _refuse_conflicts(
+def refuse_conflicts(
     schema: Schema, live: Json, changed: FieldSet, others: list[Json], writer: Writer
 ) -> None:
     if changed and others and writer.manager == "kubectl":
