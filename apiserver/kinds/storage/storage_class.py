@@ -10,7 +10,7 @@ from wherry.rules.volumes import IS_DEFAULT, PROVISIONER, STANDARD_CLASS, defaul
 
 from ...field_errors import FieldError, duplicate, invalid, not_allowed, required, too_long
 from ...resource import AGE, Column, Resource
-from ..checks import immutable, is_qualified_name, one_of, repeats
+from ..checks import Faults, immutable, is_qualified_name, one_of, repeats
 from ..reading import text_column
 from .unused import unused_in
 
@@ -28,11 +28,8 @@ def default(storage_class: Json) -> None:
 
 
 def validate(new: StorageClass, old: StorageClass | None) -> Iterator[FieldError]:
-    if provisioner := new["provisioner"]:
-        yield from is_qualified_name(provisioner.lower(), "provisioner")
-    else:
-        yield required("provisioner")
-    yield from _parameters(new.get("parameters", {}))
+    yield from is_provisioner(new["provisioner"], "provisioner")
+    yield from check_parameters(new.get("parameters", {}))
     yield from one_of("Delete", "Retain")(new["reclaimPolicy"], "reclaimPolicy")
     mode = new["volumeBindingMode"]
     yield from one_of("Immediate", "WaitForFirstConsumer")(mode, "volumeBindingMode")
@@ -44,7 +41,11 @@ def validate(new: StorageClass, old: StorageClass | None) -> Iterator[FieldError
         yield from immutable(mode, old["volumeBindingMode"], "volumeBindingMode")
 
 
-def _parameters(parameters: Mapping[str, str]) -> Iterator[FieldError]:
+def is_provisioner(name: str, at: str) -> Faults:
+    return is_qualified_name(name.lower(), at) if name else [required(at)]
+
+
+def check_parameters(parameters: Mapping[str, str]) -> Iterator[FieldError]:
     if len(parameters) > MOST_PARAMETERS:
         yield too_long("parameters", MOST_PARAMETERS)
     if "" in parameters:

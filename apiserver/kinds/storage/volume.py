@@ -66,10 +66,10 @@ def prepare_status(volume: Json, old: PersistentVolume) -> None:
 
 def validate(volume: PersistentVolume, old: PersistentVolume | None) -> Iterator[FieldError]:
     spec: Object = volume["spec"]
-    yield from _access_modes(spec)
+    yield from check_access_modes(spec, "spec")
     yield from _capacity(spec.get("capacity"))
     yield from _check_fields(spec, "spec")
-    yield from _source(spec)
+    yield from check_source(spec, "spec")
     if "local" in spec and "nodeAffinity" not in spec:
         yield required("spec.nodeAffinity", "Local volume requires node affinity")
     if spec[_POLICY] == "Recycle" and set(dig(spec, "hostPath.path", "")) == {"/"}:
@@ -91,8 +91,8 @@ def warn(volume: PersistentVolume) -> Iterator[str]:
     yield from unused_in(volume)
 
 
-def _access_modes(spec: Object) -> Iterator[FieldError]:
-    at, modes = "spec.accessModes", spec.get("accessModes", ())
+def check_access_modes(spec: Object, at: str) -> Iterator[FieldError]:
+    at, modes = f"{at}.accessModes", spec.get("accessModes", ())
     if not modes:
         yield required(at)
     yield from (not_supported(at, m, sorted(ACCESS_MODES)) for m in modes if m not in ACCESS_MODES)
@@ -110,15 +110,15 @@ def _capacity(capacity: Mapping[str, str] | None) -> Iterator[FieldError]:
             yield invalid(f"spec.capacity[{name}]", amount, "must be greater than zero")
 
 
-def _source(spec: Object) -> Iterator[FieldError]:
+def check_source(spec: Object, at: str) -> Iterator[FieldError]:
     if not (sources := present(spec, _SOURCES)):
-        yield required("spec", "must specify a volume type")
+        yield required(at, "must specify a volume type")
         return
     first, *others = sources
     called = "persistentDisk" if first == "gcePersistentDisk" else first
-    yield from _SOURCES[first](spec[first], f"spec.{called}")
+    yield from _SOURCES[first](spec[first], f"{at}.{called}")
     for other in others:
-        yield not_allowed(f"spec.{other}", "may not specify more than 1 volume type")
+        yield not_allowed(f"{at}.{other}", "may not specify more than 1 volume type")
 
 
 def _unchanged(spec: Object, old: Object) -> Iterator[FieldError]:
