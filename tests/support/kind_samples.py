@@ -32,6 +32,7 @@ _KEYS = [
 _NUMBERS = [-1, 0, 1, 2, 80, 600, 30500, 70000]
 _SCALARS = {
     "string": _TEXTS,
+    "Raw": [{}, {"a": 1}, 3],
     "bool": [True, False],
     "int32": _NUMBERS,
     "int64": [*_NUMBERS, 2**33],
@@ -94,6 +95,9 @@ def mutated(thing, random, times=1, within=""):
 def _structs(value, type_, path):
     if type_.startswith("[]"):
         for item in value or ():
+            yield from _structs(item, type_[2:], path)
+    elif type_.startswith("{}"):
+        for item in (value or {}).values():
             yield from _structs(item, type_[2:], path)
     elif "." in type_ and isinstance(value, dict) and "managedFields" not in path:
         facts = type_facts(type_)

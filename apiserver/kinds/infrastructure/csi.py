@@ -47,7 +47,6 @@ _DRIVER_DEFAULTS = {
 def is_driver_name(name: str, at: str) -> Iterator[FieldError]:
     if not name:
         yield required(at)
-        return
     if len(name) > 63:
         yield too_long(at, 63)
     yield from (invalid(at, name, problem) for problem in dns_subdomain(name.lower()))
@@ -91,7 +90,7 @@ def validate_node(node: CSINode, old: CSINode | None) -> Iterator[FieldError]:
     for index, driver in enumerate(drivers):
         yield from _node_driver(driver, f"spec.drivers[{index}]")
         if before.get(driver["name"], driver) != driver:
-            yield invalid("CSINodeDriver", driver, "field is immutable")
+            yield invalid("spec.drivers", driver, "field is immutable")
     yield from unique("name")(drivers, "spec.drivers")
 
 
@@ -175,8 +174,7 @@ CSI_STORAGE_CAPACITY = Resource[CSIStorageCapacity](
     update_needs_version=True,
     columns=[
         NAME,
-        text_column("StorageClassName", "storageClassName"),
-        text_column("Capacity", "capacity", UNSET),
+        Column("Created At", lambda each, _: each["metadata"]["creationTimestamp"], "date"),
     ],
 )
 VOLUME_ATTRIBUTES_CLASS = Resource[VolumeAttributesClass](

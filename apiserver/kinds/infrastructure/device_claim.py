@@ -10,33 +10,28 @@ from wherry.api.types import ResourceClaimTemplate, ResourceV1ResourceClaim
 from ...admission.step import Change, step
 from ...field_errors import FieldError, invalid, not_allowed, not_supported, refusal, required
 from ...resource import AGE, NAME, Column, Part, Resource
-from ..addresses import is_network
 from ..checks import (
-    NEEDED,
-    Check,
     Needed,
     all_of,
-    chosen_from,
     fields,
     is_dns_label,
     is_dns_subdomain,
+    is_qualified_name,
+    one_of,
+    present,
 )
-from ..metadata import check_annotations, check_labels
-from ..podspec.placement import check_node_selector
-from .csi import is_driver_name
+from ..metadata import check_annotations, check_labels, is_label_value
 from .device_class import (
     MOST_ITEMS,
     check_config,
     check_selectors,
     is_attribute_name,
-    is_pool_name,
-    is_raw_object,
 )
-from .lists import at_most, check_condition, no_longer_than, unchanged, unique
+from .device_status import request_names, validate_status
+from .lists import at_most, unchanged, unique
 from .unused import unused_in
 
 ADMIN_LABEL = "resource.kubernetes.io/admin-access"
-_DEVICE = ("driver", "pool", "device")
 
 
 def _spec_of(thing: Object) -> tuple[Json, str]:
@@ -61,51 +56,69 @@ def default(thing: Json) -> None:
     for wish in _wishes(_spec_of(thing)[0]):
         if wish.setdefault("allocationMode", "ExactCount") == "ExactCount":
             wish.setdefault("count", 1)
+        for toleration in wish.get("tolerations", ()):
+            toleration.setdefault("operator", "Equal")
 
 
 def prepare(thing: Json, old: Object | None) -> None:
-    """The feature gates of these fields are off."""
-    spec, _ = _spec_of(thing)
-    for wish in _wishes(spec):
-        wish.pop("capacity", None)
-        wish.pop("tolerations", None)
-    for constraint in spec["devices"].get("constraints", ()):
-        constraint.pop("distinctAttribute", None)
+    for wish in _wishes(_spec_of(thing)[0]):
+        wish.pop("capacity", None)  # Its feature gate is off.
 
 
 def validate(new: Object, old: Object | None) -> Iterator[FieldError]:
     spec, at = _spec_of(new)
-    names = _request_names(spec)
+    names = request_names(spec)
     check = fields(
         requests=all_of(at_most(MOST_ITEMS, _request), unique("name")),
-        constraints=at_most(MOST_ITEMS, fields(requests=names, matchAttribute=Needed(_full_name))),
+        constraints=at_most(MOST_ITEMS, all_of(fields(requests=names), _constraint)),
         config=at_most(MOST_ITEMS, all_of(fields(requests=names), check_config)),
     )
     yield from check(spec["devices"], f"{at}.devices")
-    check_metadata = fields(labels=check_labels, annotations=check_annotations)
-    yield from check_metadata(new["spec"].get("metadata", {}), "spec.metadata")
+    yield from _template_metadata(new["spec"].get("metadata", {}), "spec.metadata")
     yield from unchanged(new, old, "spec")
 
 
+def _template_metadata(metadata: Object, at: str) -> Iterator[FieldError]:
+    yield from fields(labels=check_labels, annotations=check_annotations)(metadata, at)
+    for field in sorted(metadata.keys() - {"labels", "annotations"}):
+        yield not_allowed(f"{at}.{field}", "cannot be set")
+
+
 def _request(request: Object, at: str) -> Iterator[FieldError]:
-    yield from is_dns_label(request["name"], f"{at}.name")
-    ways = fields(
-        exactly=_wish,
-        firstAvailable=all_of(at_most(8, all_of(fields(name=is_dns_label), _wish)), unique("name")),
-    )
+    one = "exactly one of `exactly` or `firstAvailable` is required"
     if "exactly" in request and "firstAvailable" in request:
-        why = (
-            "exactly one of `exactly` or `firstAvailable` is required, but multiple fields are set"
-        )
-        yield invalid(at, None, why)
-    elif "exactly" in request or "firstAvailable" in request:
-        yield from ways(request, at)
-    else:
-        yield required(at, "exactly one of `exactly` or `firstAvailable` is required")
+        yield invalid(at, None, f"{one}, but multiple fields are set")
+    elif "exactly" not in request and "firstAvailable" not in request:
+        yield required(at, one)
+    ways = all_of(at_most(8, all_of(fields(name=is_dns_label), _wish)), unique("name"))
+    yield from fields(name=is_dns_label, exactly=_wish, firstAvailable=ways)(request, at)
+
+
+def _toleration(toleration: Object, at: str) -> Iterator[FieldError]:
+    yield from fields(
+        key=is_qualified_name,
+        operator=one_of("Equal", "Exists"),
+        effect=one_of("NoExecute", "NoSchedule"),
+    )(toleration, at)
+    if (value := toleration.get("value")) and toleration["operator"] == "Exists":
+        yield invalid(f"{at}.value", value, "must be empty for operator `Exists`")
+    elif value and toleration["operator"] == "Equal":
+        yield from is_label_value(value, f"{at}.value")
+
+
+def _constraint(constraint: Object, at: str) -> Iterator[FieldError]:
+    if not (given := present(constraint, ("matchAttribute", "distinctAttribute"))):
+        yield required(f"{at}.matchAttribute")
+        return
+    field = given[0]
+    yield from is_attribute_name(constraint[field], f"{at}.{field}")
+    if constraint[field] and "/" not in constraint[field]:
+        yield invalid(f"{at}.{field}", constraint[field], "must include a domain")
 
 
 def _wish(wish: Object, at: str) -> Iterator[FieldError]:
     yield from fields(deviceClassName=Needed(is_dns_subdomain), selectors=check_selectors)(wish, at)
+    yield from at_most(16, _toleration)(wish.get("tolerations", ()), f"{at}.tolerations")
     mode, count = wish["allocationMode"], wish.get("count", 0)
     if mode not in ("All", "ExactCount"):
         yield not_supported(f"{at}.allocationMode", mode, ["All", "ExactCount"])
@@ -113,88 +126,6 @@ def _wish(wish: Object, at: str) -> Iterator[FieldError]:
         yield invalid(f"{at}.count", count, "must not be specified when allocationMode is 'All'")
     elif count < 0:
         yield invalid(f"{at}.count", count, "must be greater than zero")
-
-
-def _full_name(name: str, at: str) -> Iterator[FieldError]:
-    yield from is_attribute_name(name, at)
-    if "/" not in name:
-        yield invalid(at, name, "must include a domain")
-
-
-def _request_name(spec: Object) -> Check:
-    known = {request["name"] for request in _requests(spec)} | {
-        f"{request['name']}/{way['name']}"
-        for request in _requests(spec)
-        for way in request.get("firstAvailable", ())
-    }
-    why = (
-        "must be the name of a request in the claim or the name of a request and a subrequest "
-        "separated by '/'"
-    )
-    return lambda name, at: () if name in known else [invalid(at, name, why)]
-
-
-def _request_names(spec: Object) -> Check:
-    return all_of(at_most(MOST_ITEMS, _request_name(spec)), unique())
-
-
-def validate_status(new: Object, old: Object) -> Iterator[FieldError]:
-    status, before = new["status"], old["status"]
-    consumer = fields(resource=NEEDED, name=NEEDED, uid=NEEDED)
-    yield from fields(reservedFor=all_of(at_most(256, consumer), unique("uid")))(status, "status")
-    if consumers := status.get("reservedFor"):
-        if "allocation" not in status:
-            why = "may not be specified when `allocated` is not set"
-            yield not_allowed("status.reservedFor", why)
-        elif is_deleting(new) and any(c not in before.get("reservedFor", ()) for c in consumers):
-            why = (
-                "new entries may not be added while `deallocationRequested` or `deletionTimestamp`"
-            )
-            yield not_allowed("status.reservedFor", f"{why} are set")
-    if "allocation" in status and "allocation" in before:
-        yield from unchanged(status, before, "allocation", at="status.")
-    elif "allocation" in status:
-        yield from _allocation(new["spec"])(status["allocation"], "status.allocation")
-    yield from _device_statuses(status)
-
-
-def _allocation(spec: Object) -> Check:
-    result = fields(
-        request=_request_name(spec),
-        driver=is_driver_name,
-        pool=Needed(is_pool_name),
-        device=is_dns_label,
-    )
-    origin = fields(source=chosen_from("FromClaim", "FromClass"), requests=_request_names(spec))
-    devices = fields(
-        results=at_most(MOST_ITEMS, result), config=at_most(64, all_of(origin, check_config))
-    )
-    return fields(devices=devices, nodeSelector=check_node_selector)
-
-
-def _device_statuses(status: Object) -> Iterator[FieldError]:
-    def identity(device: Object) -> str:
-        return "/".join(device[part] for part in _DEVICE)
-
-    allocated = set(map(identity, dig(status, "allocation.devices.results", ())))
-    devices = status.get("devices", ())
-    yield from unique(identity, "deviceID")(devices, "status.devices")
-    for index, device in enumerate(devices):
-        at = f"status.devices[{index}]"
-        if identity(device) not in allocated:
-            yield invalid(at, identity(device), "must be an allocated device in the claim")
-        yield from _check_device_status(device, at)
-
-
-_check_device_status = fields(
-    conditions=all_of(at_most(8, check_condition), unique("type")),
-    data=is_raw_object,
-    networkData=fields(
-        interfaceName=no_longer_than(256),
-        hardwareAddress=no_longer_than(128),
-        ips=all_of(at_most(16, is_network), unique()),
-    ),
-)
 
 
 @step("CREATE", kinds=[RESOURCE_CLAIMS, RESOURCE_CLAIM_TEMPLATES])

@@ -72,7 +72,7 @@ def _ranges(ranges: Sequence[str], at: str) -> Iterator[FieldError]:
         yield from is_network(text, f"{at}[{index}]")
         if network and str(network) != text:
             yield invalid(f"{at}[{index}]", text, f'must be in canonical form ("{network}")')
-    if len(ranges) == 2 and len({network.version for network in networks if network}) < 2:
+    if [network.version for network in networks if network] in ([4, 4], [6, 6]):
         why = "may specify no more than one IP for each IP family"
         yield invalid(at, ranges, f"{why}, i.e 192.168.0.0/24 and 2001:db8::/64")
 
