@@ -18,7 +18,7 @@ from .auth.gate import Gate
 from .built_in import keep_built_in_objects
 from .call import Server
 from .catalog import Catalog
-from .kinds import autoscaling, network, storage, teams, workloads
+from .kinds import autoscaling, infrastructure, network, storage, teams, workloads
 from .kinds.addresses import is_routable_ip
 from .kubelets import Kubelets
 from .listener import listen
@@ -27,7 +27,17 @@ from .store.store import Store
 
 
 async def run(settings: Settings) -> None:
-    subjects = kinds, workloads, autoscaling, storage, network, teams, access, history
+    subjects = (
+        kinds,
+        workloads,
+        autoscaling,
+        storage,
+        network,
+        teams,
+        infrastructure,
+        access,
+        history,
+    )
     catalog = Catalog([resource for subject in subjects for resource in subject.RESOURCES])
     with ExitStack() as cleanup:
         try:

@@ -55,12 +55,20 @@ def negotiate(accept: str, streaming: bool = False) -> Form:
     raise NotAcceptable(f"only the following media types are accepted: {offered}")
 
 
+def _check_shape(form: Form, verb: str) -> None:
+    if form.kind == METADATA_ONLY and verb == "list":
+        raise NotAcceptable(f"you requested {form.kind}, but the requested object is a list")
+    if form.kind == f"{METADATA_ONLY}List" and verb in ("get", "create", "update", "patch"):
+        raise NotAcceptable(f"you requested {form.kind}, but the requested object is not a list")
+
+
 class Presenter:
     """Takes objects as they are stored. Make it before acting, since it may refuse the call."""
 
     def __init__(self, call: Call, resource: Resource[Any]) -> None:
         self._call, self._resource = call, resource
         self._form = negotiate(call.headers.get("accept", ""), call.target.verb == "watch")
+        _check_shape(self._form, call.target.verb)
         self._untouched = not self._form.kind and not resource.conversion
         self._columns_sent = False
         self._row_object = call.query.get("includeObject") or "Metadata"

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from wherry.api.errors import Expired, Timeout, not_found
-from wherry.api.objects import Json
+from wherry.api.objects import Json, encode, key_of, labels_of
 
 from .call import Call
-from .options import Continuation, ListOptions, parse_version
+from .options import Continuation, ListOptions, list_options, parse_version
 from .resource import Resource
-from .store.entries import Entry
+from .store.entries import Entry, field_values
 from .store.store import Store
 
 FUTURE_PATIENCE_SECONDS = 1
@@ -36,6 +36,21 @@ async def in_version(resource: Resource[Any], entry: Entry) -> Entry:
 async def shown(resource: Resource[Any], entries: Sequence[Entry]) -> Sequence[bytes]:
     items = [entry.data for entry in entries]
     return await resource.definition.served(items) if resource.definition else items
+
+
+async def observed(call: Call, resource: Resource[Any]) -> list[bytes]:
+    """Those that the call asks for, of a kind whose objects are made for each read."""
+    assert resource.observe
+    query = list_options(call, resource).query
+    found = [
+        encode(thing)
+        for thing in await resource.observe(call)
+        if query.labels.matches(labels_of(thing))
+        and query.fields.matches(field_values(key_of(thing), thing, resource.fields))
+    ]
+    if call.target.verb == "get" and not found:
+        raise not_found(resource.kind, call.target.name)
+    return found
 
 
 async def list_(

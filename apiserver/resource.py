@@ -179,6 +179,7 @@ class Resource(Generic[T]):
     conversion: Conversion | None = None
     built_in: Callable[[Settings], Iterable[Json]] = _nothing  # The server keeps these present.
     answer: Callable[["Call", Json], Awaitable[Object]] | None = None  # A review: never stored.
+    observe: Callable[["Call"], Awaitable[Sequence[Json]]] | None = None  # Made for each read.
 
     @cached_property
     def subresource(self) -> Mapping[str, Part[T] | Scale[T] | Command | Stream]:

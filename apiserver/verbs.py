@@ -52,6 +52,10 @@ async def _serve(call: Call, resource: Resource[Any]) -> ASGIApp:
         return await watch(call, resource)
     presenter = Presenter(call, resource)
     match target.verb, subresource:
+        case "list", _ if resource.observe:
+            return presenter.many(await reads.observed(call, resource), {})
+        case "get", _ if resource.observe:
+            return presenter.one((await reads.observed(call, resource))[0])
         case "list", _:
             wanted = options.list_options(call, resource)
             entries, metadata = await reads.list_(call.server.store, resource, wanted)
@@ -163,6 +167,8 @@ async def _delete(call: Call, resource: Resource[Any], presenter: Presenter) -> 
         await deletion.delete_each(call, resource, entries, wanted)
         return presenter.many(await reads.shown(resource, entries), metadata)
     outcome = await deletion.delete(call, resource, call.target.key, wanted)
+    if not outcome.removed and given.get("orphanDependents") is False:
+        return presenter.one(outcome.data, 202)  # Only clients this old expect to be told so.
     if not outcome.removed or resource.returns_deleted:
         return presenter.one(outcome.data)
     kind, uid = resource.kind, decode(outcome.data)["metadata"]["uid"]

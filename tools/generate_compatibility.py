@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from wherry.apiserver.kinds import autoscaling, ignored, network, storage
+from wherry.apiserver.kinds import autoscaling, ignored, infrastructure, network, storage
 
 PAGE = Path(__file__).parents[1] / "docs/compatibility.md"
 HEAD = "| Kind | Field | What happens |\n| --- | --- | --- |\n"
@@ -15,7 +15,8 @@ HEAD = "| Kind | Field | What happens |\n| --- | --- | --- |\n"
 
 def table() -> str:
     paths = defaultdict(list)
-    for row in (*ignored.rows(), *storage.IGNORED, *network.IGNORED, *autoscaling.IGNORED):
+    subjects = storage, network, autoscaling, infrastructure
+    for row in (*ignored.rows(), *(row for subject in subjects for row in subject.IGNORED)):
         paths[row.kind, row.instead].append(row.path)
     return HEAD + "".join(
         f"| {kind} | {listed(paths[kind, instead])} | {instead[0].upper()}{instead[1:]} |\n"
@@ -24,6 +25,8 @@ def table() -> str:
 
 
 def listed(paths: list[str]) -> str:
+    if paths == [""]:
+        return "All"
     parents = {path.rpartition(".")[0] for path in paths}
     if len(paths) > 3 and len(parents) == 1:
         names = ", ".join(f"`{path.rpartition('.')[2]}`" for path in paths)

@@ -1,6 +1,6 @@
 """The fields that Wherry accepts but does not act on. Whoever sets one is warned.
 
-`make generate` puts these rows, and those of the storage and network kinds, in the docs.
+`make generate` puts these rows, and those of the other subjects' kinds, in the docs.
 """
 
 from collections.abc import Iterator, Sequence

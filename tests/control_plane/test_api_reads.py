@@ -123,6 +123,8 @@ def test_metadata_alone_and_yaml_are_on_offer_but_protobuf_is_not(wire):
     listed = wire.ok("GET", MAPS, headers=shown_as("PartialObjectMetadataList"))
     assert listed["kind"] == "PartialObjectMetadataList"
     assert listed["items"] == [{**partial, "metadata": made["metadata"]}]
+    for path, asked in (MAPS, "PartialObjectMetadata"), (f"{MAPS}/a", "PartialObjectMetadataList"):
+        assert refusal(wire.get(path, headers=shown_as(asked))) == (406, "NotAcceptable")
     assert "key: one\n" in wire.get(f"{MAPS}/a", headers={"accept": "application/yaml"}).text
     protobuf = {"accept": "application/vnd.kubernetes.protobuf"}
     assert refusal(wire.get(MAPS, headers=protobuf)) == (406, "NotAcceptable")

@@ -125,6 +125,14 @@ def test_finalizers_hold_a_deleted_object_until_the_last_is_removed(wire, option
     assert refusal(wire.get(f"{MAPS}/a")) == (404, "NotFound")
 
 
+def test_a_delete_with_the_old_flag_says_whether_it_is_done(wire):
+    wire.ok("POST", MAPS, config_map("held", finalizers=["example.com/hold"]))
+    wire.ok("POST", MAPS, config_map("free"))
+    replies = [wire.delete(f"{MAPS}/{name}?orphanDependents=false") for name in ("held", "free")]
+    assert [reply.status_code for reply in replies] == [202, 200]
+    wire.ok("PATCH", f"{MAPS}/held", {"metadata": {"finalizers": None}})
+
+
 def test_a_bound_pod_stays_until_its_grace_is_cut_to_nothing(wire):
     wire.ok("POST", PODS, {"metadata": {"name": "a"}, "spec": {**POD_SPEC, "nodeName": "n"}})
     granted = [

@@ -7,15 +7,23 @@ import yaml
 
 from wherry.api.facts import type_facts, type_name
 from wherry.api.objects import clone
-from wherry.apiserver.kinds import RESOURCES
+from wherry.apiserver.kinds import RESOURCES, infrastructure
 from wherry.apiserver.kinds.metadata import validate_metadata
 from wherry.apiserver.schema.conform import conform
 from wherry.apiserver.schema.model import builtin_schema
 from wherry.apiserver.settings import Settings
 
-SAMPLES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+_MORE = yaml.safe_load(Path(__file__).with_name("infrastructure_samples.yaml").read_text())
+INFRASTRUCTURE = {
+    kind: {"kind": kind, "metadata": {"name": "sample"}, **rest} for kind, rest in _MORE.items()
+}
+SAMPLES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text()) | INFRASTRUCTURE
 SETTINGS = Settings(Path())
-BY_KIND = {(each.kind.api_version, each.kind.name): each for each in RESOURCES}
+BY_KIND = {
+    (each.kind.api_version, each.kind.name): each
+    for each in (*RESOURCES, *infrastructure.RESOURCES)
+    if not each.observe
+}
 
 _TEXTS = [
     *("", "a", "web", "data", "Bad_Name", "a.b", "a/b/c", "-x", "x-", "x" * 64, "é", " x", "a=b"),

@@ -34,3 +34,27 @@ kind: ClusterRoleBinding
 metadata: {name: "system:monitoring"}
 roleRef: {kind: ClusterRole, name: "system:monitoring"}
 subjects: [{kind: Group, name: "system:monitoring"}]
+---
+kind: ClusterRole
+metadata: {name: "system:volume-scheduler"}
+rules:
+  - verbs: [get, list, watch, patch, update]
+    apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+  - {verbs: [get, list, watch], apiGroups: [storage.k8s.io], resources: [storageclasses]}
+---
+kind: ClusterRole
+metadata: {name: "system:persistent-volume-provisioner"}
+rules:
+  - {verbs: [create, delete, get, list, watch], apiGroups: [""], resources: [persistentvolumes]}
+  - {verbs: [get, list, update, watch], apiGroups: [""], resources: [persistentvolumeclaims]}
+  - {verbs: [get, list, watch], apiGroups: [storage.k8s.io], resources: [storageclasses]}
+  - {verbs: [watch], apiGroups: [""], resources: [events]}
+  - {verbs: [create, patch, update], apiGroups: ["", events.k8s.io], resources: [events]}
+---
+kind: ClusterRole
+metadata: {name: "system:node-problem-detector"}
+rules:
+  - {verbs: [get], apiGroups: [""], resources: [nodes]}
+  - {verbs: [patch], apiGroups: [""], resources: [nodes/status]}
+  - {verbs: [create, patch, update], apiGroups: ["", events.k8s.io], resources: [events]}

@@ -61,6 +61,9 @@ rules:
   - verbs: *read
     apiGroups: [policy]
     resources: [poddisruptionbudgets, poddisruptionbudgets/status]
+  - verbs: *read
+    apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaims/status, resourceclaimtemplates]
   # Nothing serves this group, but charts still list it in their Roles, and whoever installs one
   # must hold all that it grants.
   - verbs: *read
@@ -96,6 +99,9 @@ rules:
   - {verbs: *write, apiGroups: [batch], resources: [cronjobs, jobs]}
   - {verbs: *write, apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies]}
   - {verbs: *write, apiGroups: [policy], resources: [poddisruptionbudgets]}
+  - verbs: *write
+    apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaimtemplates]
   - verbs: *write
     apiGroups: [extensions]
     resources:

@@ -28,6 +28,24 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # The rest is for kube-scheduler as a second scheduler, whose manifests bind to this role.
+  - verbs: &read [get, list, watch]
+    apiGroups: [""]
+    resources: [replicationcontrollers, services]
+  - {verbs: *read, apiGroups: [apps, extensions], resources: [replicasets]}
+  - {verbs: *read, apiGroups: [apps], resources: [statefulsets]}
+  - verbs: *read
+    apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes, csistoragecapacities, volumeattachments]
+  - {verbs: *read, apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices]}
+  - verbs: [get, list, watch, patch, update]
+    apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaims/status]
+  - {verbs: [create], apiGroups: [""], resources: [bindings]}
+  - {verbs: [update], apiGroups: [""], resources: [pods/finalizers, pods/status]}
+  - {verbs: [create, patch, update], apiGroups: ["", events.k8s.io], resources: [events]}
+  - {verbs: [create], apiGroups: [authentication.k8s.io], resources: [tokenreviews]}
+  - {verbs: [create], apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -9,6 +9,7 @@ from typing import Any
 from ...admission.step import Step
 from ...resource import Resource
 from .attachment import VOLUME_ATTACHMENT
+from .component_status import COMPONENT_STATUS
 from .csi import CSI_DRIVER, CSI_NODE, CSI_STORAGE_CAPACITY, VOLUME_ATTRIBUTES_CLASS
 from .device_claim import RESOURCE_CLAIM, RESOURCE_CLAIM_TEMPLATE, guard_admin_access
 from .device_class import DEVICE_CLASS
@@ -22,6 +23,7 @@ from .unused import IGNORED
 __all__ = ["IGNORED", "MUTATING", "RESOURCES", "VALIDATING"]
 
 RESOURCES: list[Resource[Any]] = [
+    COMPONENT_STATUS,
     RUNTIME_CLASS,
     CSI_DRIVER,
     CSI_NODE,

@@ -174,7 +174,7 @@ CSI_STORAGE_CAPACITY = Resource[CSIStorageCapacity](
     update_needs_version=True,
     columns=[
         NAME,
-        Column("Created At", lambda each, _: each["metadata"]["creationTimestamp"], "date"),
+        Column("Created At", lambda each, _: dig(each, "metadata.creationTimestamp", ""), "date"),
     ],
 )
 VOLUME_ATTRIBUTES_CLASS = Resource[VolumeAttributesClass](

@@ -6,7 +6,19 @@ from typing import Any
 from wherry.api.objects import Object
 
 from ...field_errors import FieldError, duplicate, invalid, required, too_long, too_many
-from ..checks import Check, Faults, Needed, all_of, between, each, fields, is_qualified_name, one_of
+from ..checks import (
+    Check,
+    Faults,
+    Needed,
+    all_of,
+    between,
+    each,
+    fields,
+    is_qualified_name,
+    obeys,
+    one_of,
+    shaped,
+)
 
 
 def at_most(most: int, inner: Check) -> Check:
@@ -47,12 +59,18 @@ def _has_time(condition: Object, at: str) -> Faults:
     return () if condition.get("lastTransitionTime") else [required(f"{at}.lastTransitionTime")]
 
 
+_reason = shaped(
+    "[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?",
+    "a condition reason must start with alphabetic character, optionally followed by a string of "
+    "alphanumeric characters or '_,:', and must end with an alphanumeric character or '_'",
+    *("my_name", "MY_NAME", "MyName", "ReasonA,ReasonB", "ReasonA:ReasonB"),
+)
 check_condition = all_of(
     fields(
         type=Needed(is_qualified_name),
         status=one_of("False", "True", "Unknown"),
         observedGeneration=between(0, 2**63, "must be greater than or equal to zero"),
-        reason=Needed(no_longer_than(1024)),
+        reason=Needed(all_of(obeys(_reason), no_longer_than(1024))),
         message=no_longer_than(32 * 1024),
     ),
     _has_time,
