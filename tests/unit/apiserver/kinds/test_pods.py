@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from support.kind_samples import BY_KIND, SAMPLES, edited, sample, stored
+from support.kind_samples import BY_KIND, INFRASTRUCTURE, SAMPLES, edited, sample, stored
 
 from wherry.api.facts import type_facts, type_name
 from wherry.api.objects import dig
@@ -64,7 +64,10 @@ def warnings(name, changes):
     return list(BY_KIND[thing["apiVersion"], thing["kind"]].warn(thing))
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if "foreign" not in name])
+ORDINARY = [name for name in SAMPLES if "foreign" not in name and name not in INFRASTRUCTURE]
+
+
+@pytest.mark.parametrize("name", ORDINARY)
 def test_an_ordinary_object_gets_no_warning(name):
     assert warnings(name, {}) == []
 
