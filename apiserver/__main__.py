@@ -59,6 +59,8 @@ def parse_settings() -> Settings:
     flag = parser.add_argument
     flag("--credentials", type=Path, required=True, help="the folder with keys and tokens")
     flag("--etcd", type=lambda text: tuple(text.split(",")), help="members' URLs, with commas")
+    flag("--outside-etcd", action="store_true", help="refuse it if it holds another's keys")
+    flag("--second", action="store_true", help="leave etcd's upkeep to another server, if it can")
     flag("--bind", help="the address to listen on")
     flag("--port", type=int)
     flag("--advertise-address", type=routable_address, help="where nodes and pods reach it")

@@ -40,6 +40,8 @@ class AuditLog:
             raise Failure(f"cannot open the audit log {path}: {error.strerror}") from error
 
     def record(self, call: Call, caller: User, code: int, source: str, received: datetime) -> None:
+        if call.target.path == "/readyz" and call.headers.get("user-agent") == "wherry-gateway":
+            return  # Four a second would soon push all else out.
         try:
             self._append(encode(event(call, caller, code, source, received, now())) + b"\n")
         except (OSError, UnicodeError) as error:
@@ -58,6 +60,8 @@ class AuditLog:
                 os.close(file)
 
     def _append(self, line: bytes) -> None:
+        if self._was_rotated_by_another():
+            self.close()
         file = self._open()
         status = os.fstat(file)
         size = status.st_size
@@ -68,6 +72,12 @@ class AuditLog:
         if os.write(file, line) < len(line):
             os.ftruncate(file, size)  # Half a line would spoil the next one too.
             raise OSError("the disk is full")
+
+    def _was_rotated_by_another(self) -> bool:
+        """API servers that run side by side share the file."""
+        with suppress(FileNotFoundError):
+            return not os.path.samestat(os.fstat(self._open()), self._path.stat())
+        return False
 
     def _open(self) -> int:
         if self._file is None:

@@ -119,7 +119,7 @@ async def _fault(call: Call, check: str) -> str | None:
         return "not in place yet"
     if check == "etcd":
         try:
-            await call.server.store.sync()
+            await call.server.store.follower.check()
         except Unavailable:
             return "no answer; the API server's log has the cause"  # Anyone may read this.
     return None

@@ -9,6 +9,8 @@ from pathlib import Path
 class Settings:
     credentials: Path
     etcd: tuple[str, ...] = ("https://127.0.0.1:2379",)
+    outside_etcd: bool = False  # Then it may hold what is not ours, and is checked.
+    second: bool = False  # Another server looks after etcd, and we only if that one does not.
     bind: str = "0.0.0.0"
     port: int = 6443
     advertise_address: IPv4Address | None = None  # Where the Service `kubernetes` leads.

@@ -6,6 +6,7 @@
 import shlex
 import sys
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -64,6 +65,18 @@ def up(
         bool | None, _flag("--privileged/--no-privileged", "For hosts where nodes need it.")
     ] = None,
     etcd_image: Annotated[str | None, _flag("--etcd-image", "Run etcd from this image.")] = None,
+    ha: Annotated[
+        bool | None, _flag("--ha", "Three etcd members, and two of each other component.")
+    ] = None,
+    etcd_quota: Annotated[int | None, _flag("--etcd-quota", "In MiB: 2048 by default.")] = None,
+    etcd_servers: Annotated[
+        str | None, _flag("--etcd-servers", "URLs, with commas, of an etcd that is Wherry's alone.")
+    ] = None,
+    etcd_cafile: Annotated[Path | None, _flag("--etcd-cafile", "That etcd's authority.")] = None,
+    etcd_certfile: Annotated[
+        Path | None, _flag("--etcd-certfile", "A client's certificate for that etcd.")
+    ] = None,
+    etcd_keyfile: Annotated[Path | None, _flag("--etcd-keyfile", "That certificate's key.")] = None,
     audit_log: Annotated[
         bool | None, _flag("--audit-log/--no-audit-log", "Record requests to the API in a file.")
     ] = None,
@@ -102,12 +115,14 @@ def up(
       wherry up
       wherry up --name big --api-port 7443 --nodes 1 --simulated 100
       wherry up --port 5432:30432 --mount .:/mnt/code:ro --label disk=ssd@node-1
+      wherry up --ha
       wherry up --no-docker
     """
     began = time.monotonic()
     from wherry.cluster import lifecycle
     from wherry.cluster.choices import Choices
     from wherry.cluster.home import home_for
+    from wherry.cluster.outside_etcd import Paths
     from wherry.cluster.traits import Traits
 
     choices = Choices(
@@ -120,6 +135,10 @@ def up(
         privileged=privileged,
         audit_log=audit_log,
         etcd_image=etcd_image,
+        ha=ha,
+        etcd_quota_mib=etcd_quota,
+        etcd_servers=None if etcd_servers is None else [x.strip() for x in etcd_servers.split(",")],
+        etcd_files=Paths(etcd_cafile, etcd_certfile, etcd_keyfile),
         ingress=ingress,
         http_port=http_port,
         https_port=https_port,
@@ -174,7 +193,7 @@ def down(
     from wherry.cluster import lifecycle
     from wherry.cluster.home import home_for
 
-    if lifecycle.down(home_for(name)):
+    if lifecycle.down(home_for(name), _report):
         print(f"Cluster {name!r} deleted.")
     else:
         others = ", ".join(_cluster_names())

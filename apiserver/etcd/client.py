@@ -1,15 +1,15 @@
-"""The five things that we ask of etcd, over gRPC.
+"""The few things that we ask of etcd, over gRPC.
 
 Every call has a deadline and none is retried: a write that got no answer may have happened, and
 only the caller can tell what to do about that.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import cycle
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 from urllib.parse import urlsplit
 
 import grpc
@@ -18,9 +18,10 @@ from google.protobuf.message import Message
 from wherry.api.errors import Unavailable
 
 from . import etcd_pb2 as pb
+from .choice import NEEDS_LEADER, first_in_quorum
 
 Reply = TypeVar("Reply", bound=Message)
-DEADLINE_SECONDS = 4
+DEADLINE_SECONDS, CHORE_SECONDS = 4, 120
 PAGE_KEYS = 500
 EVERY_KEY = b"\0"  # As a first key the lowest; as an end, no end.
 CHANNEL_OPTIONS = [
@@ -33,12 +34,24 @@ CHANNEL_OPTIONS = [
     ("grpc.keepalive_timeout_ms", 5_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
-NEEDS_LEADER = (("hasleader", "true"),)  # Or a member that is cut off would keep us waiting.
+API_SERVERS_FILES = ("etcd-ca.crt", "etcd-client.key", "etcd-client.crt")
+METHODS = (
+    *("KV/Range", "KV/Txn", "KV/Compact"),
+    *("Maintenance/Status", "Maintenance/Defragment", "Maintenance/Alarm"),
+)
+FULL = (
+    "etcd has reached its space quota, so nothing was written. Its history is being cleared: try "
+    "again shortly. If this lasts, delete large objects or raise the quota (wherry up --etcd-quota)"
+)
 OLDEST_SOUND = {(3, 5): 28, (3, 6): 9}  # Earlier patch releases can lose or repeat watch events.
 
 
 class Compacted(Exception):
     """etcd no longer has the revision that was asked for."""
+
+
+class Full(Unavailable):
+    """etcd takes nothing but deletes until its alarm is disarmed."""
 
 
 @dataclass(frozen=True)
@@ -51,36 +64,59 @@ class Transaction:
 
 
 class Etcd:
-    """Speaks to one member at a time. `connect` comes first."""
+    """Speaks to one member at a time. `connect` comes first, or an `async with` block."""
 
-    def __init__(self, urls: Sequence[str], credentials: Path) -> None:
-        self._members = cycle(urlsplit(url).netloc for url in urls)
-        files = ("etcd-ca.crt", "etcd-client.key", "etcd-client.crt")
+    def __init__(
+        self, urls: Sequence[str], credentials: Path, files: Sequence[str] = API_SERVERS_FILES
+    ) -> None:
+        self._members = [urlsplit(url).netloc for url in urls]
+        self.member, self.is_replicated = self._members[0], len(urls) > 1
         self._tls = grpc.ssl_channel_credentials(*((credentials / f).read_bytes() for f in files))
         self._channel: grpc.aio.Channel | None = None
         self._methods: dict[str, Any] = {}
 
-    async def connect(self) -> None:
-        """Turn to the next member, on a new channel: the old one may be half open."""
+    async def __aenter__(self) -> Self:
+        await self.connect()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         await self.close()
-        self.member = next(self._members)
-        channel = self._channel = grpc.aio.secure_channel(self.member, self._tls, CHANNEL_OPTIONS)
-        self._methods = {
-            name: channel.unary_unary(f"/etcdserverpb.{name}")
-            for name in ("KV/Range", "KV/Txn", "KV/Compact", "Maintenance/Status")
-        }
+
+    async def connect(self) -> None:
+        """On a new channel, as the old one may be half open. That ends every call on the old."""
+        await self.close()
+        if self.is_replicated:
+            self.member, channel = await first_in_quorum(self._members, self._open)
+        else:
+            channel = self._open(self.member)
+        self._channel = channel
+        self._methods = {name: channel.unary_unary(f"/etcdserverpb.{name}") for name in METHODS}
         self._methods["Watch"] = channel.stream_stream("/etcdserverpb.Watch/Watch")
 
     async def close(self) -> None:
         if self._channel:
             await self._channel.close()
 
-    async def header(self) -> pb.ResponseHeader:
-        """Its revision is at least that of every write that was acknowledged before this call."""
-        reply = await self._call("KV/Range", pb.RangeRequest(key=EVERY_KEY), pb.RangeResponse)
-        return reply.header
+    async def header(
+        self, seconds: float = DEADLINE_SECONDS, through_raft: bool = False
+    ) -> pb.ResponseHeader:
+        """Its revision is at least that of every write that was acknowledged before this call.
 
-    async def read_all(self, revision: int) -> AsyncIterator[pb.KeyValue]:
+        Through Raft, as a delete of nothing, that holds even for a release with stale reads.
+        """
+        if through_raft:
+            nothing = pb.RequestOp(request_delete_range=pb.DeleteRangeRequest(key=EVERY_KEY))
+            write = pb.TxnRequest(success=[nothing])
+            with suppress(Full):
+                return (await self._call("KV/Txn", write, pb.TxnResponse, seconds)).header
+        read = pb.RangeRequest(key=EVERY_KEY)
+        return (await self._call("KV/Range", read, pb.RangeResponse, seconds)).header
+
+    async def read(self, key: str) -> bytes | None:
+        reply = await self._call("KV/Range", pb.RangeRequest(key=key.encode()), pb.RangeResponse)
+        return reply.kvs[0].value if reply.kvs else None
+
+    async def read_all(self, revision: int) -> AsyncGenerator[pb.KeyValue]:
         start, more = EVERY_KEY, True
         while more:
             request = pb.RangeRequest(
@@ -92,7 +128,7 @@ class Etcd:
                 yield pair
             more = page.more
 
-    async def watch_all(self, after: int) -> AsyncIterator[Sequence[pb.Event]]:
+    async def watch_all(self, after: int) -> AsyncGenerator[Sequence[pb.Event]]:
         """Batches of whole revisions, the first empty, until it raises."""
         create = pb.WatchCreateRequest(
             key=EVERY_KEY, range_end=EVERY_KEY, start_revision=after + 1, fragment=True
@@ -129,22 +165,41 @@ class Etcd:
         reply = await self._call("KV/Txn", request, pb.TxnResponse)
         return reply.succeeded, reply.header.revision
 
-    async def compact(self, revision: int) -> None:
-        request = pb.CompactionRequest(revision=revision)
-        await self._call("KV/Compact", request, pb.CompactionResponse)
+    async def compact(self, revision: int, wait: bool = False) -> None:
+        request = pb.CompactionRequest(revision=revision, physical=wait)
+        await self._call("KV/Compact", request, pb.CompactionResponse, CHORE_SECONDS)
 
-    async def version(self) -> str:
-        reply = await self._call("Maintenance/Status", pb.StatusRequest(), pb.StatusResponse)
-        return reply.version
+    async def status(self) -> pb.StatusResponse:
+        return await self._call("Maintenance/Status", pb.StatusRequest(), pb.StatusResponse)
 
-    async def _call(self, method: str, request: Message, reply: type[Reply]) -> Reply:
+    async def defragment(self) -> None:
+        request = pb.DefragmentRequest()
+        await self._call("Maintenance/Defragment", request, pb.DefragmentResponse, CHORE_SECONDS)
+
+    async def alarms(self) -> Sequence[pb.AlarmMember]:
+        return (await self._call("Maintenance/Alarm", pb.AlarmRequest(), pb.AlarmResponse)).alarms
+
+    async def disarm(self, raised: pb.AlarmMember) -> None:
+        request = pb.AlarmRequest(
+            action=pb.AlarmRequest.DEACTIVATE, member_id=raised.member_id, alarm=raised.alarm
+        )
+        await self._call("Maintenance/Alarm", request, pb.AlarmResponse)
+
+    def _open(self, member: str) -> grpc.aio.Channel:
+        return grpc.aio.secure_channel(member, self._tls, CHANNEL_OPTIONS)
+
+    async def _call(
+        self, method: str, request: Message, reply: type[Reply], seconds: float = DEADLINE_SECONDS
+    ) -> Reply:
         try:
             data = await self._methods[method](
-                request.SerializeToString(), timeout=DEADLINE_SECONDS, metadata=NEEDS_LEADER
+                request.SerializeToString(), timeout=seconds, metadata=NEEDS_LEADER
             )
         except grpc.aio.AioRpcError as error:
             if "has been compacted" in (error.details() or ""):
                 raise Compacted from error
+            if "database space exceeded" in (error.details() or ""):
+                raise Full(FULL) from error
             raise self._unavailable(error) from error
         except (grpc.aio.UsageError, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():

@@ -6,6 +6,8 @@ from ..resource import Claim
 
 OBJECTS = "/wherry/objects/"
 DELETED_BY = "/wherry/deleted-by"  # A delete has no value, so its transaction puts the writer here.
+EPOCH = "/wherry/epoch"  # Rewritten to make sure that no write that is still on its way happens.
+OWNER = "/wherry/owner"  # In an outside etcd: which cluster it belongs to.
 
 
 def object_key(resource: str, key: Key) -> str:

@@ -19,19 +19,19 @@ from ..catalog import Catalog
 from ..etcd.client import Compacted, Etcd
 from ..settings import Settings
 from .cache import Cache
+from .commits import Committer
+from .commits import Outdated as Outdated
 from .entries import Entry, Query, with_version
 from .envelope import FORMAT, Envelopes, Stamp
 from .follower import Follower
+from .ownership import cluster_mark
 from .shelf import Shelf
 from .transactions import Write, transaction_for
+from .upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=Object)
-
-
-class Outdated(Exception):
-    """Another write came first. The cache now shows it, so decide again."""
 
 
 class Store:
@@ -40,12 +40,16 @@ class Store:
         self._envelopes = Envelopes.from_file(settings.credentials / "encryption-keys")
         self._etcd = Etcd(settings.etcd, settings.credentials)
         self.cache = Cache(catalog, self._envelopes, settings.history_seconds)
-        self.follower = Follower(self._etcd, self.cache)
+        mark = cluster_mark(settings.credentials) if settings.outside_etcd else None
+        self.follower = Follower(self._etcd, self.cache, mark)
+        self._upkeep = Upkeep(settings, self._etcd)
+        self._committer = Committer(self._etcd, self.follower, self.cache, self._upkeep.wanted.set)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.follower.run(), name="store/follower")
             tasks.create_task(self._keep_house(), name="store/housekeeping")
+            tasks.create_task(self._upkeep.run(), name="store/upkeep")
 
     def shelf(self, kind: Kind[Object]) -> Shelf:
         return self.cache.shelf(kind.resource)
@@ -82,18 +86,7 @@ class Store:
     async def commit(self, write: Write) -> tuple[int, bytes]:
         """The write's revision, and the new object with that version. Raises `Outdated`."""
         transaction, stored = transaction_for(write, self._envelopes)
-        await self.follower.connected()
-        try:
-            succeeded, revision = await self._etcd.commit(transaction)
-        except Unavailable as error:
-            # With no Retry-After: client-go would repeat a create that may have happened.
-            raise Unavailable(f"the write may or may not have happened: {error}") from error
-        if not succeeded:
-            await self.follower.reach(revision)
-            raise Outdated
-        # Writers must not outrun the one watch, or it falls ever further behind under load.
-        with suppress(Unavailable):
-            await self.follower.reach(revision)
+        revision = await self._committer.commit(write, transaction)
         return revision, with_version(stored, revision)
 
     async def _keep_house(self) -> None:
@@ -111,6 +104,7 @@ class Store:
             except Unavailable as error:
                 log.warning("cannot tidy etcd: %s", error)
             one_period_ago = self.cache.revision
+            self._upkeep.wanted.set()
 
     async def expire(self, now: float) -> None:
         """One by one: an etcd lease would delete many objects in one revision."""

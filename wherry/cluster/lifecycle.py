@@ -61,7 +61,7 @@ def stop(home: Home) -> None:
         runner_for(home).stop()
 
 
-def down(home: Home) -> bool:
+def down(home: Home, report: Report = lambda _: None) -> bool:
     """Whether there was anything to delete. It also clears up after a lost or damaged folder."""
     found, settings = home.exists(), None
     with home.locked():
@@ -79,6 +79,10 @@ def down(home: Home) -> bool:
                 runner.destroy()
         unmerge(home)
         shutil.rmtree(home.path)
+    if settings and settings.etcd_servers:
+        report(
+            "Its objects stay in the outside etcd: 'etcdctl del --prefix /wherry/' deletes them."
+        )
     return found
 
 
