@@ -18,6 +18,7 @@ from wherry.client import protocol
 from wherry.failure import Failure
 
 from .command import verb
+from .component_logs import OfCluster
 from .connection import Connection
 from .flags import Labels, seconds
 from .problems import wording
@@ -75,6 +76,7 @@ class Extent:
 def logs(
     connection: Connection,
     extent: Extent,
+    of_cluster: OfCluster,
     subject: Annotated[
         str, typer.Argument(metavar="[POD | KIND/NAME]", autocompletion=_complete)
     ] = "",
@@ -93,13 +95,21 @@ def logs(
         int, typer.Option(metavar="COUNT", help="The most logs to follow at once.")
     ] = 5,
 ) -> None:
-    """Print a container's log.
+    """Print a container's log, or that of one of the cluster's own components.
 
     Examples:
       wherry logs web-5d8f7c9b6-x2kqp --previous
       wherry logs deployment/web --follow --tail=20
       wherry logs -l app=web --all-containers --prefix
+      wherry logs --component apiserver --tail=50
+      wherry logs --export logs/
     """
+    if of_cluster != OfCluster():
+        for_pods = subject, labels, container, all_containers, all_pods, prefix
+        if any(for_pods) or extent != Extent(follow=extent.follow, tail=extent.tail):
+            raise Failure("--component and --export take no pod, and none of the flags for pods")
+        of_cluster.show(extent.follow, extent.tail)
+        return
     if bool(subject) == bool(labels):
         raise Failure("name a POD or a KIND/NAME, or give a selector (-l), but not both")
     if sum(map(bool, (container, inline_container, all_containers))) > 1:
