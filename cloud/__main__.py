@@ -18,6 +18,7 @@ from . import published
 from .balancer_containers import BalancerContainers
 from .engine import DockerEngine
 from .fencer import Fencer
+from .keeper import Keeper
 from .lender import Lender
 from .live_nodes import LiveNodes
 from .load_balancers import LoadBalancers
@@ -39,6 +40,7 @@ def main() -> None:
     add("--cluster", required=True, help="the project label of its containers")
     add("--address", type=IPv4Interface, required=True, help="ours among the nodes, as IP/BITS")
     add("--no-fencing", action="store_true", help="leave dead nodes to the slow path")
+    add("--keep", metavar="CONTAINER", help="start this one again whenever it ends")
     add("--forward", type=published.route, action="append", default=[], metavar="PORT:NODEPORT/tcp")
     options = parser.parse_args()
     run_daemon("cloud", lambda: serve(options))
@@ -60,6 +62,8 @@ async def serve(options: argparse.Namespace) -> None:
             published.forward_to(nodes, options.forward),
             Lender(client, engine, credentials, str(options.address.ip), LENDER_PORT),
         ]
+        if options.keep:
+            parts.append(Keeper(engine, machines, options.keep))
         if not options.no_fencing:
             parts.append(Fencer(client, informers, events, machines, cluster))
         async with asyncio.TaskGroup() as tasks:

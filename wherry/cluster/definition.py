@@ -132,6 +132,7 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
                 f"--cluster={settings.name}",
                 f"--address={settings.address(CLOUD_HOST)}/24",
                 *_if(not settings.fencing, "--no-fencing"),
+                *_if(settings.ha, f"--keep={container_name(settings, GATEWAY)}"),
                 *(
                     f"--forward={port}:{each.node_port}/{each.transport}"
                     for port, each in forwards(settings).items()
