@@ -33,6 +33,7 @@ _CONTAINER_LISTS = {
     "initContainers": " (init)",
 }
 _TAIL_WITH_SELECTOR = 10
+_OF_PODS = OfCluster()
 
 
 def _complete(ctx: typer.Context, incomplete: str) -> list[str]:
@@ -76,7 +77,6 @@ class Extent:
 def logs(
     connection: Connection,
     extent: Extent,
-    of_cluster: OfCluster,
     subject: Annotated[
         str, typer.Argument(metavar="[POD | KIND/NAME]", autocompletion=_complete)
     ] = "",
@@ -94,6 +94,7 @@ def logs(
     max_log_requests: Annotated[
         int, typer.Option(metavar="COUNT", help="The most logs to follow at once.")
     ] = 5,
+    of_cluster: OfCluster = _OF_PODS,
 ) -> None:
     """Print a container's log, or that of one of the cluster's own components.
 
@@ -104,7 +105,7 @@ def logs(
       wherry logs --component apiserver --tail=50
       wherry logs --export logs/
     """
-    if of_cluster != OfCluster():
+    if of_cluster != _OF_PODS:
         for_pods = subject, labels, container, all_containers, all_pods, prefix
         if any(for_pods) or extent != Extent(follow=extent.follow, tail=extent.tail):
             raise Failure("--component and --export take no pod, and none of the flags for pods")

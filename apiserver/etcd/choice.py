@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import grpc
 
@@ -22,7 +23,7 @@ async def first_in_quorum(
     troubles = dict.fromkeys(members, "no answer")
 
     async def answer_of(member: str) -> str:
-        read = channels[member].unary_unary("/etcdserverpb.KV/Range")
+        read: Any = channels[member].unary_unary("/etcdserverpb.KV/Range")
         while True:
             try:
                 await read(pb.RangeRequest(key=b"\0").SerializeToString(), metadata=NEEDS_LEADER)

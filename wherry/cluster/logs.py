@@ -39,9 +39,11 @@ def component_named(runner: Runner, name: str) -> str:
 def follow(runner: Runner, component: str, lines: int | None) -> Iterator[bytes]:
     """Its last lines, or all, and then what it writes until it stops."""
     if isinstance(runner, DockerRunner):
-        name, tail = container_name(runner.settings, component), "all" if lines is None else lines
+        name = container_name(runner.settings, component)
         with engine_errors(f"follow the log of {name}"):
-            yield from runner.client.api.logs(name, stream=True, follow=True, tail=tail)  # type: ignore[arg-type]
+            yield from runner.client.api.logs(
+                name, stream=True, follow=True, tail="all" if lines is None else lines
+            )
     elif isinstance(runner, LocalRunner):
         with suppress(FileNotFoundError), runner.log_file(component).open("rb") as file:
             so_far = file.readlines()
