@@ -7,20 +7,24 @@ from datetime import datetime
 from functools import partial
 
 from wherry.api import times
+from wherry.api.objects import Object
 from wherry.api.types import Pod
+from wherry.rules.resources import allocatable
 
+from . import confinement
 from .context import NodeContext, field_path
 from .environment import ConfigError
-from .facts import SANDBOX, VOLUMES, Facts, containers_by_name
+from .facts import SANDBOX, VOLUMES, Facts, containers_by_name, resize_subject
 from .images import ImageError, ImageSupply
 from .jobs import Jobs, Thwarted
 from .launch import Launcher, sandbox_spec
-from .plan import Action, MakeSandbox, MountVolumes, Prune, Start, Stop, Wait, long_name
+from .plan import Action, MakeSandbox, MountVolumes, Prune, Resize, Start, Stop, Wait, long_name
 from .probes import Prober
-from .runtime import RuntimeFailure
+from .runtime import Run, RuntimeFailure
 from .sources import OnChange
 from .volumes import PodVolumes
 
+RESIZE_ERROR = "Error"
 LEAST_GRACE_SECONDS = 2  # Even a container whose preStop hook used up its time gets this much.
 
 
@@ -28,6 +32,7 @@ class Actions:
     def __init__(self, context: NodeContext, jobs: Jobs, on_source_change: OnChange) -> None:
         self.volumes = PodVolumes(context, on_source_change)
         self.mounted = False
+        self.sizes: dict[tuple[str, int], Object] = {}  # What each run was last given.
         self._context, self._jobs = context, jobs
         self._launcher = Launcher(context, self.volumes, on_source_change)
         self._images = ImageSupply(context, on_source_change)
@@ -50,7 +55,10 @@ class Actions:
                     self._stop_by[run.id] = by
                     self._jobs.cancel(subject)
                 self._jobs.ensure(subject, partial(self._stop, action, pod, facts))
+            case Resize(run):
+                self._jobs.ensure(resize_subject(run.name), partial(self._resize, run, pod))
             case Prune(run):
+                self.sizes.pop((run.name, run.attempt), None)
                 self._stop_by.pop(run.id, None)
                 self._hooked.discard(run.id)
                 self._jobs.ensure(f"prune/{run.id}", partial(self._context.runtime.remove, run.id))
@@ -101,7 +109,24 @@ class Actions:
                 self._preparing.discard(start.name)
             if self._context.may_start:  # A pull can outlast the node's right to start pods.
                 spec = self._launcher.container_spec(start, container, image, facts, around)
+                self.sizes[start.name, start.attempt] = container.get("resources", {})
                 await self._launcher.launch(pod, container, spec)
+
+    async def _resize(self, run: Run, pod: Pod) -> None:
+        runtime, container = self._context.runtime, containers_by_name(pod)[run.name]
+        limits = confinement.limits(pod, container, allocatable(self._context.node)["memory"])
+        used = runtime.meter.memory_of(run.id) if runtime.meter else 0
+        try:
+            if 0 < limits.memory_bytes <= used:  # The kernel would make room by killing it.
+                raise RuntimeFailure(
+                    f'attempting to set container "{run.name}" memory limit '
+                    f"({limits.memory_bytes}) below current usage ({used})"
+                )
+            await runtime.resize(run.id, limits)
+        except RuntimeFailure as error:
+            self._context.events.warning(pod, "ResizeError", str(error))
+            raise Thwarted(RESIZE_ERROR, error) from error
+        self.sizes[run.name, run.attempt] = container.get("resources", {})
 
     @contextmanager
     def _reasons(self, pod: Pod, path: str) -> Iterator[None]:

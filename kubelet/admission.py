@@ -57,11 +57,7 @@ def refusals(
                 "SysctlForbidden", f'forbidden sysctl: "{sysctl["name"]}" not allowlisted'
             )
     for short in shortages(footprint(spec), used, allocatable(node)):
-        yield Refusal(
-            f"OutOf{short.resource}",
-            f"Node didn't have enough resource: {short.resource}, requested: {short.wanted}, "
-            f"used: {short.used}, capacity: {short.capacity}",
-        )
+        yield Refusal(f"OutOf{short.resource}", str(short))
     if not wants_node(spec, node):
         yield _predicate("NodeAffinity", "node(s) didn't match Pod's node affinity/selector")
     if _ports_clash(spec, others):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import cast
 
+from wherry.api.objects import Object
 from wherry.api.times import parse_time
 from wherry.api.types import Container, ContainerStatus, Pod, PodStatus
 from wherry.rules.pods import all_containers, is_sidecar
@@ -61,6 +62,9 @@ class Facts:
     mounted: bool = False
     may_start: bool = True
     ending: Ending | None = None
+    sizes: Mapping[tuple[str, int], Object] = field(default_factory=dict)  # By name and attempt.
+    outgrown: Collection[str] = ()  # The runs that a resize ends.
+    resize_refusal: Object = field(default_factory=dict)
 
     @property
     def has_sandbox(self) -> bool:
@@ -79,6 +83,12 @@ class Facts:
 
     def health_of(self, run: Run) -> Health:
         return self.health.get(run.id, Health())
+
+    def former_size(self, container: Container) -> Object | None:
+        """The resources that the container runs with, if they are not those that it should have."""
+        run = self.latest(container)
+        actual = self.sizes.get((run.name, run.attempt)) if run and not run.exit else None
+        return None if actual == container.get("resources", {}) else actual
 
 
 def ephemeral_containers(pod: Pod) -> Sequence[Container]:
@@ -120,6 +130,15 @@ def init_progress(pod: Pod, facts: Facts) -> int:
     return 0
 
 
+def is_outdated(run: Run, container: Container, facts: Facts) -> bool:
+    """The container has changed in a way that takes a new run."""
+    return run.image != container["image"] or run.id in facts.outgrown
+
+
+def resize_subject(container: str) -> str:
+    return f"resize/{container}"
+
+
 def will_restart(pod: Pod, container: Container, run: Run, facts: Facts) -> bool:
     """Whether a run that has ended is followed by another."""
     if container in ephemeral_containers(pod):
@@ -128,7 +147,7 @@ def will_restart(pod: Pod, container: Container, run: Run, facts: Facts) -> bool
     failed = bool(run.exit and run.exit.code) or bool(facts.health_of(run).failure)
     if is_init_step(pod, container):
         return policy != "Never" if failed else not facts.current(container)
-    if is_sidecar(container) or run.image != container["image"]:
+    if is_sidecar(container) or is_outdated(run, container, facts):
         return True
     return policy == "Always" or (policy == "OnFailure" and failed)
 

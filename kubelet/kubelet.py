@@ -9,6 +9,7 @@ import asyncio
 import logging
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 from wherry.api.errors import ApiError, Conflict, Unreachable
 from wherry.api.kinds import NODES, PODS
@@ -153,7 +154,8 @@ class Kubelet:
             refusal = self._refusal(pod)
         if not (pod := self._arrivals.get(uid)) or (_is_new(pod) and not self.context.may_start):
             return
-        worker = self.workers[uid] = PodWorker(self.context, self._arrivals.pop(uid))
+        worker = PodWorker(self.context, self._arrivals.pop(uid), partial(self._used_beside, uid))
+        self.workers[uid] = worker
         if refusal:
             worker.holds_resources = False
             worker.end(refusal.reason, f"Pod was rejected: {refusal.message}")
@@ -163,12 +165,16 @@ class Kubelet:
     def _refusal(self, pod: Pod) -> Refusal | None:
         if not _is_new(pod):
             return None
-        others = [worker for worker in self.workers.values() if worker.holds_resources]
-        used: Counter[str] = Counter()
-        for worker in others:
-            used.update(worker.footprint)
-        specs = [worker.pod["spec"] for worker in others]
+        used = self._used_beside(uid_of(pod))
+        specs = [worker.pod["spec"] for worker in self.workers.values() if worker.holds_resources]
         return next(refusals(pod, self.context.node, used, specs, self.context.pressures), None)
+
+    def _used_beside(self, uid: str) -> Counter[str]:
+        used: Counter[str] = Counter()
+        for other, worker in self.workers.items():
+            if worker.holds_resources and other != uid:
+                used.update(worker.grant.footprint)
+        return used
 
     async def _remove_orphan(self, uid: str) -> None:
         """What is left of a pod that was deleted while we were away."""

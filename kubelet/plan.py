@@ -23,6 +23,7 @@ from .facts import (
     ephemeral_containers,
     has_run_its_course,
     init_progress,
+    is_outdated,
     will_restart,
 )
 from .runtime import Run
@@ -58,6 +59,11 @@ class Stop:
 
 
 @dataclass(frozen=True)
+class Resize:
+    run: Run
+
+
+@dataclass(frozen=True)
 class Prune:
     run: Run
 
@@ -75,7 +81,7 @@ class Wait:
     message: str = ""
 
 
-Action = MountVolumes | MakeSandbox | Start | Stop | Prune | Release | Wait
+Action = MountVolumes | MakeSandbox | Start | Stop | Resize | Prune | Release | Wait
 
 
 def next_actions(pod: Pod, facts: Facts, now: datetime) -> Iterator[Action]:
@@ -86,7 +92,7 @@ def next_actions(pod: Pod, facts: Facts, now: datetime) -> Iterator[Action]:
         return
     if deadline := _active_deadline(pod):
         yield Wait("", deadline)
-    yield from _stop_the_unfit(pod, facts, now)
+    yield from _mend_the_unfit(pod, facts, now)
     if not facts.may_start:
         return
     if not facts.mounted:
@@ -142,7 +148,7 @@ def _wind_down(pod: Pod, facts: Facts, ending: Ending) -> Iterator[Action]:
         yield Release()
 
 
-def _stop_the_unfit(pod: Pod, facts: Facts, now: datetime) -> Iterator[Stop]:
+def _mend_the_unfit(pod: Pod, facts: Facts, now: datetime) -> Iterator[Stop | Resize]:
     containers = containers_by_name(pod)
     for run in facts.running():
         container, health = containers.get(run.name), facts.health_of(run)
@@ -154,8 +160,12 @@ def _stop_the_unfit(pod: Pod, facts: Facts, now: datetime) -> Iterator[Stop]:
             yield Stop(run, by, f"Stopping container {run.name}")  # It has lost its network.
         elif health.failure:
             yield Stop(run, by, health.failure)
-        elif run.image != container["image"]:  # The only field of a container that can change.
+        elif run.image != container["image"]:
             yield Stop(run, by, f"Container {run.name} definition changed, will be restarted")
+        elif run.id in facts.outgrown:
+            yield Stop(run, by, f"Container {run.name} resize requires restart")
+        elif facts.former_size(container) is not None:
+            yield Resize(run)
 
 
 def _start_the_due(pod: Pod, facts: Facts, now: datetime) -> Iterator[Action]:
@@ -181,7 +191,7 @@ def _next_for(pod: Pod, container: Container, facts: Facts, now: datetime) -> Ac
         return _after_setback(name, Start(name), facts, now)
     if not run.exit or not will_restart(pod, container, run, facts):
         return None
-    blameless = not facts.current(container) or run.image != container["image"]
+    blameless = not facts.current(container) or is_outdated(run, container, facts)
     crashes = 0 if blameless or run.exit.at - run.started_at > FORGIVEN_AFTER else run.crashes
     delay = int(CRASH_LOOP.delay(crashes)) if crashes else 0
     if delay and now < (due := run.exit.at + timedelta(seconds=delay)):

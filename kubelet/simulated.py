@@ -22,6 +22,7 @@ from .runtime import (
     Exit,
     File,
     Image,
+    Limits,
     Listener,
     Login,
     LogQuery,
@@ -158,6 +159,9 @@ class SimulatedRuntime:
             pretence.ended.set()
             if self._listener:
                 self._listener.pod_changed(pretence.uid)
+
+    async def resize(self, run: str, limits: Limits) -> None:
+        """It uses nothing, whatever its limits."""
 
     async def stop(self, run: str, grace_seconds: int) -> None:
         self.end(run, 0)

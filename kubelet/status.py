@@ -8,13 +8,14 @@ is given only when nothing of the pod runs.
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from wherry.api.objects import Json, condition, conditions_of, with_condition
+from wherry.api.objects import Json, Object, condition, conditions_of, with_condition
 from wherry.api.times import format_time
 from wherry.api.types import Container, Pod
-from wherry.rules.pods import is_finished, is_sidecar, phase
+from wherry.rules.pods import all_containers, is_finished, is_sidecar, phase
+from wherry.rules.resizing import IN_PROGRESS, PENDING
 from wherry.rules.resources import qos_class
 
-from .facts import Facts, ephemeral_containers, init_progress, is_init_step
+from .facts import Facts, ephemeral_containers, init_progress, is_init_step, resize_subject
 from .plan import Action, Release, Wait
 from .runtime import Run
 
@@ -45,8 +46,10 @@ def pod_status(
     ):
         if containers and not refused:
             status[field] = [_container_status(pod, each, facts, waits) for each in containers]
-    conditions = conditions_of(pod)
-    for new in _conditions(pod, facts, status):
+    resizing = {} if facts.ending else {each["type"]: each for each in _resizing(pod, facts)}
+    over_with = {PENDING, IN_PROGRESS} - resizing.keys()
+    conditions = [each for each in conditions_of(pod) if each["type"] not in over_with]
+    for new in *_conditions(pod, facts, status), *resizing.values():
         stamp = {"observedGeneration": status["observedGeneration"], "lastProbeTime": None}
         conditions = with_condition(conditions, new | stamp, now)
     return status | {"conditions": conditions}
@@ -100,7 +103,7 @@ def _container_status(
         "image": run.image if run else container["image"],
         "imageID": run.image_id if run else "",
         **({"containerID": run.id} if run else {}),
-        **_granted(container),
+        **_granted(container, facts.former_size(container)),
     }
 
 
@@ -117,7 +120,7 @@ def _waiting(pod: Pod, container: Container, facts: Facts, waits: Mapping[str, W
     return {}
 
 
-def _granted(container: Container) -> Json:
+def _granted(container: Container, former_size: Object | None) -> Json:
     resources = container.get("resources", {})
     mounts = [
         {"name": each["name"], "mountPath": each["mountPath"]}
@@ -125,7 +128,8 @@ def _granted(container: Container) -> Json:
         for each in container.get("volumeMounts", ())
     ]
     optional = {"allocatedResources": resources.get("requests"), "volumeMounts": mounts}
-    return {"resources": resources} | {key: value for key, value in optional.items() if value}
+    actual = resources if former_size is None else former_size
+    return {"resources": actual} | {key: value for key, value in optional.items() if value}
 
 
 def _state(run: Run) -> Json:
@@ -149,6 +153,16 @@ def _conditions(pod: Pod, facts: Facts, status: Json) -> Iterator[Json]:
     yield {"type": "Ready"} | (_gates_open(pod) if containers["status"] == "True" else containers)
     yield {"type": "ContainersReady"} | containers
     yield {"type": "PodScheduled", "status": "True"}
+
+
+def _resizing(pod: Pod, facts: Facts) -> Iterator[Json]:
+    if facts.resize_refusal:
+        yield {"type": PENDING, "status": "True", **facts.resize_refusal}
+    if lagging := [c for c in all_containers(pod["spec"]) if facts.former_size(c) is not None]:
+        failed = (facts.setbacks.get(resize_subject(each["name"])) for each in lagging)
+        setback = next(filter(None, failed), None)
+        why = {"reason": setback.reason, "message": setback.message} if setback else {}
+        yield {"type": IN_PROGRESS, "status": "True"} | why
 
 
 def _initialized(pod: Pod, facts: Facts, status: Json) -> Json:

@@ -7,6 +7,7 @@ pod again and finishes the job.
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -25,10 +26,11 @@ from wherry.api.objects import (
 )
 from wherry.api.types import Pod, PodStatus
 from wherry.client.instruments import Histogram
-from wherry.rules.pods import is_finished
-from wherry.rules.resources import footprint
+from wherry.rules.pods import all_containers, is_finished
+from wherry.rules.resizing import DEFERRED
+from wherry.rules.resources import Amounts
 
-from .actions import Actions
+from .actions import RESIZE_ERROR, Actions
 from .context import NodeContext
 from .facts import (
     SANDBOX,
@@ -36,6 +38,7 @@ from .facts import (
     Ending,
     Facts,
     Health,
+    container_statuses,
     containers_by_name,
     history,
     status_of,
@@ -45,6 +48,7 @@ from .plan import MountVolumes, Release, Wait, ending_of, grace_seconds, next_ac
 from .probes import first_health
 from .reporter import Reporter
 from .runtime import Observed, RuntimeFailure
+from .sizes import Grant, needs_restart
 from .status import pod_status
 
 log = logging.getLogger(__name__)
@@ -52,6 +56,7 @@ log = logging.getLogger(__name__)
 REPORT, CLEAN_UP = "report/", "clean-up/"
 EVICTED = "Evicted"
 RETRY = timedelta(seconds=1)
+RESIZE_RETRY = timedelta(seconds=1)  # While a resize waits for other pods to make room.
 # Most pods run by then, and one write tells it all. "ContainerCreating" would only slow them down.
 FIRST_REPORT_WITHIN = timedelta(seconds=0.5)
 ABOUT_IMAGES = ("ErrImagePull", "ErrImageNeverPull")
@@ -65,9 +70,11 @@ START_SECONDS = Histogram(
 
 
 class PodWorker:
-    def __init__(self, context: NodeContext, pod: Pod) -> None:
+    def __init__(
+        self, context: NodeContext, pod: Pod, used_by_others: Callable[[], Amounts]
+    ) -> None:
         self.pod = pod
-        self.footprint = footprint(pod["spec"])
+        self.grant = Grant(pod)
         self.facts = Facts()
         self.status: PodStatus = pod.get("status", {})  # Our latest view, sent or not.
         self.holds_resources = not is_finished(pod)
@@ -76,6 +83,13 @@ class PodWorker:
         self._woken = asyncio.Event()
         self._jobs = Jobs(self._tasks, self.wake)
         self._actions = Actions(context, self._jobs, self._source_changed)
+        self._actions.sizes |= {
+            (each["name"], each["restartCount"]): each["resources"]
+            for each in container_statuses(self.status)
+            if "resources" in each and "containerID" in each
+        }
+        self._used_by_others = used_by_others
+        self._outgrown: set[str] = set()
         self._reporter = Reporter(context.client, self.update)
         self._seen: Observed | None = None  # None when the runtime must be asked again.
         self._health: dict[str, Health] = {}
@@ -158,7 +172,7 @@ class PodWorker:
 
     async def _step(self) -> datetime | None:
         seen = await self._look()
-        pod, now = self.pod, times.now()
+        pod, now = self._granted_pod(), times.now()
         facts = self.facts = self._gather(pod, seen, now)
         plan = list(next_actions(pod, facts, now))
         if facts.ending:
@@ -167,6 +181,8 @@ class PodWorker:
             self._actions.perform(action, pod, facts)
         times_due = [each.until for each in plan if isinstance(each, Wait)]
         times_due += filter(None, [self._refresh_volumes(pod, now)])
+        if self.grant.refusal.get("reason") == DEFERRED and not facts.ending:
+            times_due.append(now + RESIZE_RETRY)
         status = pod_status(pod, facts, plan, self._context.settings.address, now)
         status["startTime"] = self.status.get("startTime", status["startTime"])
         if (self.status.get("phase"), status["phase"]) == ("Pending", "Running"):
@@ -175,11 +191,20 @@ class PodWorker:
         if now < self._quiet_until and status["phase"] == "Pending" and self._starting():
             times_due.append(self._quiet_until)
         else:
-            self._report(pod, status)
+            self._report(self.pod, status)
         if Release() in plan:
             self.holds_resources = False
             self._clean_up(pod, self._gone or self._reporter.is_settled(pod, status))
         return min(times_due, default=None)
+
+    def _granted_pod(self) -> Pod:
+        pod, before = self.pod, self.grant.refusal.get("reason")
+        if not self._ending and self.grant.review(pod, self._context.node, self._used_by_others):
+            self._volumes_stale = True  # They may tell of its limits.
+            self._jobs.hurry([RESIZE_ERROR])
+        if (refusal := self.grant.refusal) and refusal["reason"] != before:
+            self._context.events.warning(pod, f"Resize{refusal['reason']}", refusal["message"])
+        return self.grant.applied_to(pod)
 
     async def _look(self) -> Observed:
         if set(self._jobs.reap()) - {REPORT, VOLUMES}:
@@ -202,8 +227,12 @@ class PodWorker:
             mounted=self._actions.mounted,
             may_start=self._context.may_start,
             ending=self._ending,
+            sizes=self._actions.sizes,
+            outgrown=self._outgrown,
+            resize_refusal=self.grant.refusal,
         )
         self._follow_health(pod, facts)
+        self._follow_sizes(pod, facts)
         ending = ending_of(pod, facts, now)
         if ending and ending.reason and not self._ending:
             self._context.events.normal(pod, ending.reason, ending.message)
@@ -229,6 +258,14 @@ class PodWorker:
             prober = self._actions.prober(pod, facts, run.name)
             watching = prober.watch(health, partial(self._health_changed, run.id))
             self._probing[run.id] = self._tasks.create_task(watching, name=f"probe/{run.id}")
+
+    def _follow_sizes(self, pod: Pod, facts: Facts) -> None:
+        """A run that a resize ends is remembered, since it must be followed by another."""
+        self._outgrown.intersection_update(runs[0].id for runs in facts.runs.values())
+        for container in all_containers(pod["spec"]):
+            former = facts.former_size(container) if "resizePolicy" in container else None
+            if former is not None and needs_restart(container, former):
+                self._outgrown.add(facts.runs[container["name"]][0].id)
 
     def _health_changed(self, run_id: str, health: Health) -> None:
         self._health[run_id] = health

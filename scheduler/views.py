@@ -26,7 +26,8 @@ from wherry.api.types import (
     Taint,
 )
 from wherry.rules.host_ports import HostPort, host_ports
-from wherry.rules.resources import Amounts, allocatable, footprint
+from wherry.rules.resizing import is_resizing, room_held_by
+from wherry.rules.resources import Amounts, allocatable
 from wherry.rules.taints import taints_of
 from wherry.rules.volumes import claims_of
 
@@ -80,6 +81,7 @@ class PodView:
     owner: str  # The UID of its controller, if any.
     deleting: bool
     requests: Amounts
+    resizing: bool  # Then its status has a say in its requests.
     load: tuple[int, int]  # CPU and memory, as scores count them.
     ports: Sequence[HostPort]
     stances: Sequence[Stance]
@@ -90,7 +92,7 @@ class PodView:
     @classmethod
     def of(cls, pod: Pod) -> Self:
         spec, owner = pod["spec"], controller_of(pod)
-        requests, affinity = footprint(spec), spec.get("affinity", {})
+        requests, affinity = room_held_by(pod), spec.get("affinity", {})
         return cls(
             key=key_of(pod),
             uid=uid_of(pod),
@@ -99,6 +101,7 @@ class PodView:
             owner=owner["uid"] if owner else "",
             deleting=is_deleting(pod),
             requests=requests,
+            resizing=is_resizing(pod),
             load=(requests["cpu"] or ASSUMED_CPU, requests["memory"] or ASSUMED_MEMORY),
             ports=host_ports(spec),
             stances=[
@@ -118,6 +121,7 @@ class PodView:
             and self.deleting == is_deleting(pod)
             and self.owner == (owner["uid"] if owner else "")
             and self.spec == pod["spec"]
+            and not (self.resizing or is_resizing(pod))
         )
 
 

@@ -48,7 +48,6 @@ _ROWS = (
         ["Merge"],
     ),
     Ignored("Pod", "spec.containers[].resources.claims", _NO_DEVICES),
-    Ignored("Pod", "spec.containers[].resizePolicy", "a running pod cannot be resized"),
     Ignored("Pod", "spec.containers[].volumeDevices", "no block device is attached"),
     Ignored(
         "Pod",

@@ -16,6 +16,7 @@ from ..resource import Part, Resource
 from ..streams.pods import ATTACH, EXEC, LOG, PORT_FORWARD
 from ..streams.proxy import POD_PROXY
 from .pod_binding import BINDING
+from .pod_resize import RESIZE
 from .pod_status import default_status, prepare_status, validate_status
 from .pod_table import COLUMNS
 from .pod_updates import check_update, validate_ephemeral_containers
@@ -131,6 +132,7 @@ POD = Resource[Pod](
         LOG,
         PORT_FORWARD,
         POD_PROXY,
+        RESIZE,
         Part("status", ["status", "metadata"], validate_status, prepare_status),
     ],
     default=default,

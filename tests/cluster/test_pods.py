@@ -1,10 +1,10 @@
 """What a pod's spec does to real containers."""
 
 import pytest
-from support.kubelet import IDLE, Pods, RealNode, container, of, sidecar
+from support.kubelet import IDLE, Pods, RealNode, container, of, resize, sidecar, sized
 
 from wherry.api.kinds import CONFIG_MAPS, PODS, SECRETS
-from wherry.api.objects import key_of
+from wherry.api.objects import condition, key_of
 from wherry.rules.pods import is_ready
 from wherry.testing.namespaces import scratch_namespace
 from wherry.testing.waiting import eventually
@@ -259,3 +259,22 @@ def test_an_ephemeral_container_sees_its_target_until_the_deadline_ends_the_pod(
     pod = pods.finished(pod)
     assert (pod["status"]["phase"], pod["status"]["reason"]) == ("Failed", "DeadlineExceeded")
     assert of(pod, "state.terminated.exitCode") == 137
+
+
+def test_a_resize_moves_the_kernels_limits_but_never_below_what_is_in_use(pods, node):
+    def limits():
+        files = "memory.max cpu.max memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us"
+        return node.inside(pod, f"cd /sys/fs/cgroup; cat {files} 2>/dev/null; true").split()[:2]
+
+    main = container(resources=sized(cpu="200m", memory="64Mi"))
+    pod = pods.ready(pods.create("web", main))
+    resize(pods, pod, resources=sized(cpu="300m", memory="128Mi"))
+    pods.until(pod, lambda now: of(now, "resources.limits.memory") == "128Mi")
+    assert limits() == [str(128 * 2**20), "30000"]
+
+    node.inside(pod, "head -c 30000000 /dev/zero > /dev/shm/ballast")
+    resize(pods, pod, resources=sized(memory="16Mi"))
+    pods.until(pod, lambda now: "usage" in condition(now, "PodResizeInProgress").get("message", ""))
+    node.inside(pod, "rm /dev/shm/ballast")
+    pod = pods.until(pod, lambda now: of(now, "resources.limits.memory") == "16Mi")
+    assert (limits()[0], of(pod, "restartCount")) == (str(16 * 2**20), 0)

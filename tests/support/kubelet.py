@@ -30,6 +30,15 @@ def sidecar(name, script=IDLE, **fields):
     return container(name, script, restartPolicy="Always", **fields)
 
 
+def sized(**amounts):
+    return {"requests": amounts, "limits": amounts}
+
+
+def resize(pods, pod, **changes):
+    patch = {"spec": {"containers": [{"name": "main", **changes}]}}
+    return pods.client.patch(PODS, key_of(pod), patch, "strategic", subresource="resize")
+
+
 def a_pod(*containers, metadata=None, status=None, **spec):
     return {
         "apiVersion": "v1",

@@ -74,6 +74,10 @@ class Shortage:
     used: int
     capacity: int
 
+    def __str__(self) -> str:
+        figures = f"requested: {self.wanted}, used: {self.used}, capacity: {self.capacity}"
+        return f"Node didn't have enough resource: {self.resource}, {figures}"
+
 
 def shortages(wanted: Amounts, used: Amounts, capacity: Amounts) -> Iterator[Shortage]:
     for resource, amount in wanted.items():

@@ -27,11 +27,15 @@ async def give_default_resources(change: Change) -> None:
         fill_in(change.new, limit_range)
 
 
-@step("CREATE", "UPDATE", kinds=[PODS, PERSISTENT_VOLUME_CLAIMS])
+@step("CREATE", "UPDATE", kinds=[PODS, PERSISTENT_VOLUME_CLAIMS], subresources=("", "resize"))
 async def keep_within_limits(change: Change) -> None:
     """What is there already stays editable when a range is narrowed, until it is resized."""
-    if change.old and (
-        change.kind == PODS or is_deleting(change.old) or _size(change.old) == _size(change.new)
+    if (
+        change.old
+        and not change.subresource
+        and (
+            change.kind == PODS or is_deleting(change.old) or _size(change.old) == _size(change.new)
+        )
     ):
         return
     check = breaches_of_pod if change.kind == PODS else breaches_of_claim

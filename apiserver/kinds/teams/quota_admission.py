@@ -43,7 +43,7 @@ class Request:
     now: datetime
 
 
-@step("CREATE", "UPDATE")
+@step("CREATE", "UPDATE", subresources=("", "resize"))
 async def charge_quotas(change: Change) -> None:
     store, namespace = change.call.server.store, change.key.namespace
     if not namespace or (change.old and change.kind not in _CAN_GROW):
