@@ -1,12 +1,12 @@
 """Reaching the controller manager that leads, which serves the metrics APIs and is no pod.
 
-Its Lease names it, and its EndpointSlice has the address. Whoever is there must show the controller
+Its Lease names it, and its Endpoints have the address. Whoever is there must show the controller
 manager's certificate, so no address that a user writes leads anywhere else.
 """
 
 from wherry.api.channels import port_number
 from wherry.api.errors import Unavailable
-from wherry.api.kinds import ENDPOINT_SLICES, LEASES
+from wherry.api.kinds import ENDPOINTS, LEASES
 from wherry.api.metrics import ADDRESS_ANNOTATION, CONTROLLER_MANAGER, CONTROLLERS_HOST_NAME
 from wherry.api.objects import Key, annotations_of, dig
 from wherry.client.links import Link
@@ -26,5 +26,5 @@ async def connect_to_leader(server: Server) -> Link:
 
 def leader_address(store: Store) -> str:
     holder = dig(store.peek(LEASES, LEASE), "spec.holderIdentity", "")
-    announced = store.peek(ENDPOINT_SLICES, Key(LEASE.namespace, holder))
+    announced = store.peek(ENDPOINTS, Key(LEASE.namespace, holder))
     return annotations_of(announced or {}).get(ADDRESS_ANNOTATION, "")

@@ -5,6 +5,7 @@ only the caller can tell what to do about that.
 """
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ import grpc
 from google.protobuf.message import Message
 
 from wherry.api.errors import Unavailable
+from wherry.client.instruments import Histogram
 
 from . import etcd_pb2 as pb
 from .choice import NEEDS_LEADER, first_in_quorum
@@ -39,6 +41,7 @@ METHODS = (
     *("KV/Range", "KV/Txn", "KV/Compact"),
     *("Maintenance/Status", "Maintenance/Defragment", "Maintenance/Alarm"),
 )
+SECONDS = Histogram("etcd_request_duration_seconds", "How long etcd took to answer.", "operation")
 FULL = (
     "etcd has reached its space quota, so nothing was written. Its history is being cleared: try "
     "again shortly. If this lasts, delete large objects or raise the quota (wherry up --etcd-quota)"
@@ -191,6 +194,7 @@ class Etcd:
     async def _call(
         self, method: str, request: Message, reply: type[Reply], seconds: float = DEADLINE_SECONDS
     ) -> Reply:
+        began = time.perf_counter()
         try:
             data = await self._methods[method](
                 request.SerializeToString(), timeout=seconds, metadata=NEEDS_LEADER
@@ -206,6 +210,8 @@ class Etcd:
                 raise
             # Nobody cancelled us: this is how gRPC reports that `connect` closed the channel.
             raise Unavailable(f"lost the connection to etcd at {self.member}") from error
+        finally:
+            SECONDS.observe(time.perf_counter() - began, method.partition("/")[2].lower())
         return reply.FromString(cast(bytes, data))
 
     def _unavailable(self, error: grpc.aio.AioRpcError) -> Unavailable:

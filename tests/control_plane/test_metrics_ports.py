@@ -5,7 +5,7 @@ import pytest
 from support.metrics import a_pod, account_token, families, grant
 
 from wherry.api.extensions import kubelet_host_name
-from wherry.api.kinds import ENDPOINT_SLICES, NODES, PODS
+from wherry.api.kinds import ENDPOINTS, NODES, PODS
 from wherry.api.metrics import CONTROLLERS_HOST_NAME, SCHEDULER_HOST_NAME
 from wherry.api.objects import Key, dig, uid_of
 from wherry.client.monitoring import address_in
@@ -31,7 +31,7 @@ def ask(control_plane, namespace):
     port = dig(client.get(NODES, Key("", node)), "status.daemonEndpoints.kubeletEndpoint.Port")
 
     def announced(name):
-        return address_in(eventually(lambda: client.get(ENDPOINT_SLICES, Key("kube-system", name))))
+        return address_in(eventually(lambda: client.get(ENDPOINTS, Key("kube-system", name))))
 
     places = {
         "apiserver": (control_plane.config.server.removeprefix("https://"), "localhost"),
@@ -57,7 +57,7 @@ def ask(control_plane, namespace):
         (
             "apiserver",
             "apiserver_request_total apiserver_request_duration_seconds_bucket "
-            "apiserver_storage_objects "
+            "etcd_request_duration_seconds_count apiserver_storage_objects "
             "apiserver_current_inflight_requests apiserver_longrunning_requests",
         ),
         ("controllers", "workqueue_depth workqueue_work_duration_seconds_sum"),
@@ -117,7 +117,7 @@ def test_the_kubelet_tells_of_a_container_in_each_form(namespace, ask):
 
 def test_a_deleted_announcement_comes_back(control_plane):
     client, key = control_plane.client, Key("kube-system", "scheduler-1")
-    before = eventually(lambda: client.get(ENDPOINT_SLICES, key))
-    client.delete(ENDPOINT_SLICES, key)
-    after = eventually(lambda: client.get(ENDPOINT_SLICES, key))
+    before = eventually(lambda: client.get(ENDPOINTS, key))
+    client.delete(ENDPOINTS, key)
+    after = eventually(lambda: client.get(ENDPOINTS, key))
     assert (address_in(after), uid_of(after) != uid_of(before)) == (address_in(before), True)

@@ -26,7 +26,7 @@ from wherry.apiserver.target import parse_target
 from wherry.cli.jsonpath import Path, Template
 from wherry.cli.wait import parse_test
 from wherry.failure import Failure
-from wherry.kubelet import pull_secrets
+from wherry.kubelet import exposition, pull_secrets
 from wherry.kubelet.linux.frames import LogDecoder
 from wherry.kubelet.logs import parse_request
 from wherry.kubelet.streams import spdy
@@ -143,6 +143,13 @@ TEMPLATES = [
     "{..ports[?(@.containerPort>=80)]}{.metadata.annotations.a\\.b}{$.*}",
 ]
 
+
+def scraped(data):
+    return [
+        exposition.labels_in(e) for each in exposition.parse(data).values.values() for e in each
+    ]
+
+
 TARGETS = {
     "json": Target(body(bodies.JSON), ApiError, [*OBJECTS, b'{"a":1,"a":[{"b":1,"b":2}]}']),
     "yaml-body": Target(body(bodies.YAML), ApiError, YAML),
@@ -171,6 +178,9 @@ TARGETS = {
     "image": of_text(qualified, (), "docker.io/library/a_b:1@sha256:" + "0" * 64),
     "pull-secret": Target(
         pull_secret, ValueError, [b'{"auths":{"https://*.example:5000/v2/team":{"auth":"YTpi"}}}']
+    ),
+    "exposition": Target(
+        scraped, exposition.ScrapeFailure, [b'# TYPE a counter\na{b="c\\"",d="",} 1e3 5\ne +Inf\n']
     ),
     "spdy": Target(lambda data: list(spdy.Codec().feed(data)), spdy.Malformed, [spdy_opening()]),
     "docker-log": Target(

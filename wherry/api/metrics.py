@@ -14,7 +14,7 @@ CUSTOM_GROUP, CUSTOM_VERSIONS = "custom.metrics.k8s.io", ("v1beta2", "v1beta1")
 CONTROLLER_MANAGER = {"namespace": "kube-system", "name": "kube-controller-manager"}
 CONTROLLERS_HOST_NAME = "controllers.wherry.internal"  # In its certificate.
 SCHEDULER_HOST_NAME = "scheduler.wherry.internal"
-ADDRESS_ANNOTATION = "wherry.dev/address"  # `IP:PORT`, on the EndpointSlice of a process.
+ADDRESS_ANNOTATION = "wherry.dev/address"  # `IP:PORT`, on the Endpoints of a process.
 
 USAGE_PATH, SERIES_PATH = "/stats/usage", "/stats/series"  # Wherry's own, on a kubelet.
 MOST_LISTED_METRICS = 500  # Every kubectl reads that list. The others can still be asked for.

@@ -1,7 +1,8 @@
-"""A component's own port, with `/metrics`, and the EndpointSlice that says where it is.
+"""A component's own port, with `/metrics`, and the Endpoints object that says where it is.
 
-The control plane has no pods, so that slice is how Prometheus finds it, and how the API server
+The control plane has no pods, so that object is how Prometheus finds it, and how the API server
 finds the metrics APIs. A component whose port cannot be opened does its work without it.
+It is no EndpointSlice, since Prometheus before 2.35 cannot read those.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from wherry.api.errors import ApiError, Forbidden, Invalid, MethodNotAllowed, NotFound
-from wherry.api.kinds import ENDPOINT_SLICES
+from wherry.api.kinds import ENDPOINTS
 from wherry.api.metrics import ADDRESS_ANNOTATION
 from wherry.api.objects import Json, Key, Object, annotations_of, encode
 from wherry.api.selectors import field_term
@@ -101,12 +102,12 @@ class MetricsPort:
         """For as long as we run, whoever deletes it."""
         key = Key(NAMESPACE, wanted["metadata"]["name"])
         by_name = field_term("metadata.name", key.name)
-        slices = Informer(self._client, ENDPOINT_SLICES, namespace=NAMESPACE, fields=by_name)
+        own = Informer(self._client, ENDPOINTS, namespace=NAMESPACE, fields=by_name)
         missing = asyncio.Event()
-        slices.listen(lambda _old, new: None if new else missing.set())
+        own.listen(lambda _old, new: None if new else missing.set())
         if await self._publish(key, wanted):
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(slices.run(), name="own-slice")
+                tasks.create_task(own.run(), name="own-endpoints")
                 while await missing.wait():
                     missing.clear()
                     await self._publish(key, wanted)
@@ -116,7 +117,7 @@ class MetricsPort:
         while True:
             try:
                 await self._client.patch(
-                    ENDPOINT_SLICES, key, wanted, "apply", manager=self._component, force=True
+                    ENDPOINTS, key, wanted, "apply", manager=self._component, force=True
                 )
                 return True
             except (Forbidden, Invalid) as error:
@@ -129,18 +130,17 @@ class MetricsPort:
 
 def announcement(component: str, identity: str, address: str, port: int) -> Json:
     """An endpoint cannot be on loopback, so the annotation has the address as well."""
+    subset = {"addresses": [{"ip": address}], "ports": [{"name": "metrics", "port": port}]}
     return {
-        "apiVersion": ENDPOINT_SLICES.api_version,
-        "kind": ENDPOINT_SLICES.name,
+        "apiVersion": ENDPOINTS.api_version,
+        "kind": ENDPOINTS.name,
         "metadata": {
             "namespace": NAMESPACE,
             "name": identity,
             "labels": {COMPONENT_LABEL: component},
             "annotations": {ADDRESS_ANNOTATION: f"{address}:{port}"},
         },
-        "addressType": "IPv4",
-        "endpoints": [] if ip_address(address).is_loopback else [{"addresses": [address]}],
-        "ports": [{"name": "metrics", "port": port}],
+        "subsets": [] if ip_address(address).is_loopback else [subset],
     }
 
 

@@ -34,8 +34,8 @@ kind: Role
 metadata: {name: "wherry:announce-scheduler", namespace: kube-system}
 rules:
   - verbs: [create, list, watch, patch]
-    apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
+    apiGroups: [""]
+    resources: [endpoints]
     resourceNames: [scheduler-1, scheduler-2]
 ---
 kind: RoleBinding
@@ -46,9 +46,9 @@ subjects: [{kind: User, name: "system:kube-scheduler"}]
 kind: Role
 metadata: {name: "wherry:announce-cloud", namespace: kube-system}
 rules:
-  - verbs: [create, patch]
-    apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
+  - verbs: [create, list, watch, patch]
+    apiGroups: [""]
+    resources: [endpoints]
     resourceNames: [cloud-1]
 ---
 kind: RoleBinding
