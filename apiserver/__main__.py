@@ -10,7 +10,7 @@ from pathlib import Path
 from wherry.client.daemon import run_daemon
 from wherry.failure import Failure
 
-from . import history, kinds
+from . import custom, history, kinds
 from .app import make_app
 from .audit import AuditLog
 from .auth import resources as access
@@ -18,6 +18,8 @@ from .auth.gate import Gate
 from .built_in import keep_built_in_objects
 from .call import Server
 from .catalog import Catalog
+from .custom.registry import Registry
+from .custom.upkeep import keep_definitions
 from .kinds import autoscaling, infrastructure, network, storage, teams, workloads
 from .kinds.addresses import is_routable_ip
 from .kubelets import Kubelets
@@ -36,6 +38,7 @@ async def run(settings: Settings) -> None:
         teams,
         infrastructure,
         access,
+        custom,
         history,
     )
     catalog = Catalog([resource for subject in subjects for resource in subject.RESOURCES])
@@ -48,9 +51,11 @@ async def run(settings: Settings) -> None:
         except OSError as error:
             raise Failure(f"cannot open {error.filename}: {error.strerror}") from error
         server = Server(settings, catalog, store, gate, Kubelets(settings.credentials))
+        registry = Registry(server)  # Before the store runs, so that it sees the first load.
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(store.run(), name="store")
             tasks.create_task(keep_built_in_objects(server), name="built-in objects")
+            tasks.create_task(keep_definitions(server, registry), name="definitions")
             await listen(make_app(server, audit), settings, store.cache.close_watchers)
 
 

@@ -11,6 +11,7 @@ from wherry.api.objects import Json, encode, key_of, labels_of
 from .call import Call
 from .options import Continuation, ListOptions, list_options, parse_version
 from .resource import Resource
+from .sieve import Sieve
 from .store.entries import Entry, field_values
 from .store.store import Store
 
@@ -62,10 +63,13 @@ async def list_(
     await as_new_as(store, version)
     at = version if version and (going_on or options.exact) else store.cache.revision
     after = going_on.after if going_on else None
+    sieve = Sieve.needed_for(resource, options.query)
     try:
-        found = store.shelf(resource.stored.kind).select(options.query, at, after)
+        found = store.shelf(resource.stored.kind).select((sieve or options).query, at, after)
     except Expired as error:
         raise _list_expired(going_on) if going_on else error from None
+    if sieve:
+        found = await sieve.entries(found)
     metadata: Json = {"resourceVersion": str(at)}
     if 0 < options.limit < len(found):
         metadata["continue"] = Continuation(at, found[options.limit - 1].key).token()

@@ -20,6 +20,7 @@ from wherry.api.times import age
 
 from .field_errors import FieldError
 from .schema.model import Schema, builtin_schema
+from .schema.ownership import Writer
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -117,6 +118,10 @@ class Definition(Protocol):
     @property
     def schema(self) -> Schema: ...
 
+    @property
+    def has_webhook(self) -> bool:
+        """Whether its versions can differ in more than their schemas."""
+
     def openapi(self) -> Json:
         """The OpenAPI v3 schema as its author wrote it. It is the caller's to change."""
 
@@ -125,6 +130,9 @@ class Definition(Protocol):
 
     async def stored(self, thing: Json) -> Json:
         """An object of this version, in the version that is stored."""
+
+    async def settle_managers(self, old: Json, new: Json, writer: Writer, may_take: bool) -> None:
+        """Finish the managed fields of `new`, for those who wrote it in other versions."""
 
 
 @dataclass(frozen=True, eq=False)

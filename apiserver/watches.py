@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import AsyncGenerator, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from wherry.api.errors import ApiError, Expired
@@ -14,6 +15,7 @@ from .presentation import Presenter
 from .reads import as_new_as
 from .replies import Streamed
 from .resource import Resource
+from .sieve import Sieve
 from .store.shelf import Shelf
 from .store.watcher import Notice, Watcher
 
@@ -53,6 +55,8 @@ async def _events(
     if not server.catalog.is_current(resource):
         return
     shelf = store.shelf(resource.stored.kind)
+    if sieve := Sieve.needed_for(resource, options.query):
+        options = replace(options, query=sieve.query)
     try:
         backlog = _backlog(shelf, options, start)
     except Expired as error:
@@ -66,7 +70,9 @@ async def _events(
     shelf.attach(watcher)  # With no await since `_backlog`, so nothing falls between them.
     alarm = loop.call_at(due := min(ends_at, loop.time() + BOOKMARK_SECONDS), watcher.wake.set)
     try:
-        for piece in _pieces(await _in_version(resource, backlog), presenter):
+        if sieve and not options.initial_events:
+            await sieve.entries(shelf.select(options.query, at=start))
+        for piece in _pieces(await _in_version(resource, sieve, backlog), presenter):
             yield piece
         del backlog
         yield initial_end
@@ -75,7 +81,7 @@ async def _events(
             await watcher.wake.wait()
             notices, is_due = watcher.take(), loop.time() >= due - 0.01  # Timers ring early.
             mark = bookmark() if is_due and options.bookmarks and not watcher.closed else b""
-            for piece in _pieces(await _in_version(resource, notices), presenter):
+            for piece in _pieces(await _in_version(resource, sieve, notices), presenter):
                 yield piece
             if is_due:
                 yield mark
@@ -100,13 +106,16 @@ def _backlog(shelf: Shelf, options: ListOptions, start: int) -> list[Notice]:
     return list(filter(None, seen))
 
 
-async def _in_version(resource: Resource[Any], notices: list[Notice]) -> Iterable[Notice]:
+async def _in_version(
+    resource: Resource[Any], sieve: Sieve | None, notices: list[Notice]
+) -> Iterable[Notice]:
     if not (resource.definition and notices):
         return notices
     types, items = zip(*notices, strict=True)
     # A deleted object shows the revision of its deletion, not that of its last write.
     served = await resource.definition.served(items, recheck=b"DELETED" in types)
-    return zip(types, served, strict=True)
+    converted = zip(types, served, strict=True)
+    return sieve.notices(converted) if sieve else converted
 
 
 def _pieces(notices: Iterable[Notice], presenter: Presenter) -> Iterator[bytes]:

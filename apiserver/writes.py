@@ -22,7 +22,7 @@ from .resource import Part, Resource
 from .schema.ownership import keep_times_if_unchanged, record_update
 from .store.entries import Entry
 from .swaps import Decision, Outcome, served, swap
-from .target import Target
+from .target import Target, is_true
 
 NAMING_ATTEMPTS = 8
 
@@ -127,6 +127,9 @@ async def _decide(
     resource.default(new)
     if not edit.is_apply:
         record_update(resource.schema, old, new, writer_of(call, kind))
+    if old and resource.definition and resource.definition.has_webhook:
+        may_take = not edit.is_apply or is_true(call.query.get("force"))
+        await resource.definition.settle_managers(old, new, writer_of(call, kind), may_take)
     faults: list[FieldError] = []
     if old is None:
         metadata.begin_life(new, times.now())

@@ -1,0 +1,104 @@
+"""Drops what the schema does not name, and fills in its defaults.
+
+A value of the wrong type passes both steps: validation refuses it, with all the other faults.
+"""
+
+from typing import Any
+
+from wherry.api.errors import BadRequest, TooLarge
+from wherry.api.objects import Json, decode
+
+from ..schema.conform import MAX_UNKNOWN, conform
+from ..schema.model import named_schema
+from ..schema.scalars import Mismatch, path_step
+from .nodes import OBJECT_FIELDS, Node
+
+MOST_DEFAULT_BYTES = 3 << 20  # A large default, in each item of a long list, would fill the memory.
+
+Path = tuple["Path", str | int] | None  # Linked, so that going down a level copies nothing.
+
+_NOTHING = Node({})
+_ANYTHING = Node({"x-kubernetes-preserve-unknown-fields": True})
+
+
+def pruned(root: Node, thing: Json, unknown: list[str]) -> Json:
+    """Only what the schema preserves unseen is shared with the result."""
+    strays: list[Path] = []
+    result: Json = _pruned(root, thing, None, strays)
+    unknown.extend(sorted(map(spelt, strays[:MAX_UNKNOWN])))
+    return result
+
+
+def fill_defaults(node: Node, value: Any, room: int = MOST_DEFAULT_BYTES) -> int:
+    """In place. Returns how many bytes of defaults there is still room for."""
+    parts: Any = ()
+    if type(value) is dict:
+        for key, child in node.properties.items():
+            if child.default and key not in value:
+                room = _put_default(child, value, key, room)
+        parts = ((key, item, node.child(key)) for key, item in value.items())
+    elif type(value) is list:
+        parts = ((index, item, node.items) for index, item in enumerate(value))
+    for key, item, child in parts:
+        if child and child.default and item is None and not child.nullable:
+            room = _put_default(child, value, key, room)
+        if child and child.has_defaults:
+            room = fill_defaults(child, value[key], room)
+    return room
+
+
+def spelt(path: Path) -> str:
+    steps = []
+    while path:
+        path, step = path
+        steps.append(path_step(step))
+    return "".join(reversed(steps)).removeprefix(".")
+
+
+def _put_default(node: Node, holder: Any, key: str | int, room: int) -> int:
+    if (room := room - len(node.default) - len(str(key))) < 0:
+        raise TooLarge(f"the schema's defaults would add more than {MOST_DEFAULT_BYTES} bytes")
+    holder[key] = decode(node.default)
+    return room
+
+
+def _pruned(node: Node, value: Any, path: Path, strays: list[Path], keep: bool = False) -> Any:
+    """With `keep`, as in the items of a list that preserves them, unknown fields stay."""
+    keep = keep or node.preserves
+    if type(value) is list:
+        items = node.items or (_ANYTHING if keep else _NOTHING)
+        return [_pruned(items, item, (path, at), strays, keep) for at, item in enumerate(value)]
+    if type(value) is not dict:
+        return value
+    result = {}
+    for key, item in value.items():
+        if node.is_resource and key in OBJECT_FIELDS:
+            if item is not None:
+                result[key] = _object_field(key, item, path, strays)
+        elif child := node.properties.get(key, node.others):
+            if type(item) in (dict, list):
+                result[key] = _pruned(child, item, (path, key), strays)
+            elif item is not None or child.nullable or child.default:
+                result[key] = item
+        elif node.is_map:
+            result[key] = _pruned(_NOTHING, item, (path, key), strays)
+        elif keep:
+            result[key] = item
+        else:
+            strays.append((path, key))
+    return result
+
+
+def _object_field(key: str, value: Any, path: Path, strays: list[Path]) -> Any:
+    """These have the types that they have in every object, whatever the schema says."""
+    try:
+        if key != "metadata":
+            if type(value) is not str:
+                raise BadRequest(str(Mismatch(value, "string")))
+            return value
+        unknown: list[str] = []
+        metadata = conform(named_schema("meta.v1.ObjectMeta"), value, unknown)
+    except BadRequest as error:
+        raise BadRequest(f"{spelt((path, key))}: {error}") from None
+    strays.extend(((path, key), each) for each in unknown)
+    return metadata
