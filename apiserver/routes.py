@@ -16,6 +16,7 @@ from .catalog import Catalog
 from .discovery import AGGREGATED_KIND, AGGREGATED_VERSION
 from .presentation import Form, accepted_forms
 from .schema.bodies import JSON
+from .schema.openapi_v2 import PROTOBUF_TYPE, OpenApiV2
 from .verbs import NO_SUCH_RESOURCE
 
 HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
@@ -28,7 +29,7 @@ health = APIRouter()
 
 def describing(catalog: Catalog) -> APIRouter:
     """The routes that describe the catalog's resources."""
-    router = APIRouter()
+    router, swagger = APIRouter(), OpenApiV2(catalog)
 
     @router.get("/")
     async def index(request: Request) -> Response:
@@ -74,11 +75,9 @@ def describing(catalog: Catalog) -> APIRouter:
 
     @router.get("/openapi/v2")
     async def openapi_v2(request: Request) -> Response:
-        """With no types: kubectl fetches it for a `kind: List`, then leaves the checks to us."""
         if "protobuf" in request.headers.get("accept", ""):
-            return _document(request, b"", "application/octet-stream")
-        info = {"title": "Kubernetes", "version": KUBERNETES_VERSION}
-        return _document(request, {"swagger": "2.0", "info": info, "paths": {}, "definitions": {}})
+            return _document(request, await swagger.document(as_protobuf=True), PROTOBUF_TYPE)
+        return _document(request, await swagger.document(as_protobuf=False))
 
     @router.get("/version")
     async def version(request: Request) -> Response:
