@@ -14,6 +14,7 @@ from wherry.api.selectors import field_term
 from wherry.client.blocking import BlockingClient
 
 from . import (
+    describe_autoscalers,
     describe_basics,
     describe_jobs,
     describe_nodes,
@@ -38,6 +39,7 @@ DESCRIBERS: dict[str, Callable[[BlockingClient, Object], Lines]] = {
     "cronjobs.batch": describe_jobs.cron_job,
     "daemonsets.apps": describe_workloads.daemon_set,
     "deployments.apps": describe_workloads.deployment,
+    "horizontalpodautoscalers.autoscaling": describe_autoscalers.horizontal,
     "ingresses.networking.k8s.io": describe_services.ingress,
     "jobs.batch": describe_jobs.job,
     "limitranges": describe_teams.limit_range,

@@ -12,6 +12,7 @@ from wherry.client.monitoring import MetricsPort
 
 from . import (
     aggregated_roles,
+    autoscaling,
     certificates,
     default_accounts,
     deletion,
@@ -43,6 +44,7 @@ LOOPS: list[Setup] = [
     *volumes.LOOPS,
     *workloads.LOOPS,
     *teams.LOOPS,
+    *autoscaling.LOOPS,
 ]
 NAME = "kube-controller-manager"
 METRICS_PORT = 10257

@@ -11,6 +11,7 @@ from datetime import timedelta
 
 from wherry.api.objects import Object, dig
 from wherry.api.quantity import parse_quantity, whole
+from wherry.api.times import human_duration
 
 from .resources import amounts, format_amount
 from .usage_history import DAYS_KEPT, History
@@ -49,6 +50,10 @@ def evidence(history: History) -> timedelta:
     """How long it was watched. Many pods do not make that longer, nor do times with no pod."""
     span = min(history.last - history.first, timedelta(days=DAYS_KEPT))
     return SAMPLE_INTERVAL * min(history.samples, span / SAMPLE_INTERVAL)
+
+
+def basis(history: History) -> str:
+    return f"{history.samples} samples in {human_duration(history.last - history.first)}"
 
 
 def policy_for(autoscaler: Object, container: str) -> Object:

@@ -37,6 +37,7 @@ from ..checks import (
     positive,
     present,
 )
+from ..metadata import check_selector
 from ..podspec.resources import is_for_containers
 from ..reading import number_column
 
@@ -153,7 +154,9 @@ _is_path_segment = obeys(path_segment)
 check_reference = fields(
     kind=Needed(_is_path_segment), name=Needed(_is_path_segment), apiVersion=_check_api_version
 )
-_check_identifier = fields(name=Needed(_is_path_segment, "must specify a metric name"))
+_check_identifier = fields(
+    name=Needed(_is_path_segment, "must specify a metric name"), selector=check_selector
+)
 _check_amounts = fields(
     value=_is_positive_amount, averageValue=_is_positive_amount, averageUtilization=positive
 )
