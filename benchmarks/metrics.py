@@ -42,11 +42,10 @@ def main(seconds: str = "60") -> dict[str, float]:
         eventually(lambda: len(cluster.client.list(POD_METRICS).items) == 3, 120)
         figures["collecting"] = busy(cluster.name, float(seconds))
         # Without the key that it shows to kubelets, a controller manager does all but collect.
-        controllers = connect().containers.get(f"{cluster.name}-controllers-1")
-        status, said = controllers.exec_run(["rm", "/etc/wherry/tls.key"])
-        if status:
-            raise RuntimeError(said)
-        controllers.restart()
+        containers, volume = connect().containers, f"{cluster.name}_controllers-credentials"
+        image, keys = cluster.runner.settings.image, [f"{volume}:/keys"]
+        containers.run(image, "rm /keys/tls.key", volumes=keys, network_mode="none", remove=True)
+        containers.get(f"{cluster.name}-controllers-1").restart()
         figures["not_collecting"] = busy(cluster.name, float(seconds))
     return figures | {"added": figures["collecting"] - figures["not_collecting"]}
 
