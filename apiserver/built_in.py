@@ -10,7 +10,8 @@ from itertools import groupby
 from typing import Any
 
 from wherry.api.errors import ApiError
-from wherry.api.objects import Json, Key, annotations_of, clone, key_of
+from wherry.api.kinds import Kind
+from wherry.api.objects import Json, Key, Object, annotations_of, clone, key_of
 
 from . import writes
 from .call import Call, Server
@@ -65,17 +66,22 @@ async def _install_all(server: Server, objects: Sequence[Wanted]) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for resource, thing in together:
-                    tasks.create_task(_install(server, resource, thing))
+                    tasks.create_task(install(server, resource, thing))
         except* ApiError as errors:
             raise errors.exceptions[0] from None
         await server.store.sync()
 
 
-async def _install(server: Server, resource: Resource[Any], wanted: Json) -> None:
+async def install(server: Server, resource: Resource[Any], wanted: Json) -> None:
     kind = resource.kind
-    key: Key = key_of(wanted)
     typed = {**wanted, "apiVersion": kind.api_version, "kind": kind.name}
-    target = Target("update", "", kind.group, kind.version, kind.plural, "", *key)
-    call = Call(server, target, headers={"user-agent": "wherry-apiserver"})
     edit = Edit(lambda old: conform(resource.schema, refreshed(old, typed), []), may_create=True)
-    await writes.update(call, resource, edit)
+    await writes.update(own_call(server, kind, key_of(wanted)), resource, edit)
+
+
+def own_call(
+    server: Server, kind: Kind[Object], key: Key, verb: str = "update", subresource: str = ""
+) -> Call:
+    """For a write that the server makes by itself."""
+    target = Target(verb, "", kind.group, kind.version, kind.plural, subresource, *key)
+    return Call(server, target, headers={"user-agent": "wherry-apiserver"})

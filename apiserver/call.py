@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from .aggregation.extensions import Extensions
 from .settings import Settings
 from .streams.pool import Pool
 from .target import Target
@@ -38,6 +39,7 @@ class Server:
     gate: "Gate"
     kubelets: "Kubelets"
     ready: asyncio.Event = field(default_factory=asyncio.Event)  # The built-in objects are there.
+    extensions: Extensions = field(default_factory=Extensions)
     pool: Pool = field(default_factory=Pool)  # Connections to webhooks and extension servers.
 
 

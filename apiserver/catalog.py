@@ -4,7 +4,7 @@ The built-in ones never change. Custom ones come and go with their definitions, 
 place of a built-in one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .discovery import Discovery
@@ -20,6 +20,7 @@ class Catalog:
     def __init__(self, built_in: Sequence[Resource[Any]]) -> None:
         self.built_in = built_in
         self.edition = 0  # Rises with each change, so what was derived from the catalog can tell.
+        self.listeners: list[Callable[[], object]] = []  # Told of each change, as it begins.
         self._custom: dict[str, Sequence[Resource[Any]]] = {}
         self._by_url = {_url(resource): resource for resource in built_in}
         self._stored = {r.kind.resource: r for r in built_in if not r.conversion}
@@ -83,6 +84,8 @@ class Catalog:
         self._stored.pop(name, None)
         self._discovery = None
         self.edition += 1
+        for listener in self.listeners:
+            listener()
 
 
 def _url(resource: Resource[Any]) -> tuple[str, str, str]:

@@ -76,7 +76,7 @@ async def delete(call: Call, resource: Resource[Any], key: Key, options: DeleteO
             raise not_found(resource.kind, key.name)
         old = served(resource, entry)
         check_preconditions(resource.kind, old, options.uid, options.version)
-        change = Change(call, "DELETE", resource.kind, key, "", {}, old)
+        change = Change(call, "DELETE", resource.kind, key, "", {}, old, options.given)
         await admission.mutate(change)
         await admission.validate(change)
         new = marked(resource, old, options, times.now())

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from wherry.api.kinds import Kind
 from wherry.api.objects import Json, Object
@@ -12,22 +12,45 @@ from .scale import SCALE
 
 AGGREGATED_KIND, AGGREGATED_VERSION = "APIGroupDiscoveryList", "apidiscovery.k8s.io/v2"
 _USUAL_VERSION = re.compile(r"v([0-9]+)(?:(alpha|beta)([0-9]+))?")
+CUSTOM_PRIORITIES = 1000, 100  # Of the group and of the version, to rank among APIServices.
+
+
+class Remote(NamedTuple):
+    """A version that an extension's server has."""
+
+    group: str
+    version: str
+    group_priority: int
+    version_priority: int
+    resources: Sequence[Json]  # As aggregated discovery has them.
+    is_fresh: bool
 
 
 class Discovery:
-    """Clients take order as preference. Groups keep the catalog's; versions go by maturity."""
+    """Clients take order as preference. Built-in groups come first, in the catalog's order.
 
-    def __init__(self, resources: Sequence[Resource[Any]]) -> None:
+    The other groups, and the versions of each, go by priority. Equal versions go by maturity.
+    """
+
+    def __init__(self, resources: Sequence[Resource[Any]], remote: Sequence[Remote] = ()) -> None:
+        self._remote = {(each.group, each.version): each for each in remote}
         self._groups: dict[str, dict[str, list[Resource[Any]]]] = {}
         for resource in resources:
             versions = self._groups.setdefault(resource.kind.group, {})
             versions.setdefault(resource.kind.version, []).append(resource)
-        for group, versions in self._groups.items():
-            self._groups[group] = {v: versions[v] for v in sorted(versions, key=version_rank)}
+        built_in = dict.fromkeys(each.kind.group for each in resources if not each.definition)
+        for group, version in self._remote:
+            self._groups.setdefault(group, {})[version] = []
+        others = sorted(self._groups.keys() - built_in.keys(), key=self._group_rank)
+        self._groups = {name: self._ranked_versions(name) for name in (*built_in, *others)}
 
     def roots(self) -> list[str]:
         named = [f"/apis/{group}" for group in self._groups if group]
-        served = [rs[0].kind.root for versions in self._groups.values() for rs in versions.values()]
+        served = [
+            f"/apis/{group}/{version}" if group else f"/api/{version}"
+            for group, versions in self._groups.items()
+            for version in versions
+        ]
         return ["/api", "/apis", *named, *served]
 
     def core_versions(self, address: str) -> Json:
@@ -64,20 +87,33 @@ class Discovery:
         items = [
             {
                 "metadata": {"name": name} if name else {},
-                "versions": [
-                    {
-                        "version": version,
-                        "resources": _aggregated(resources),
-                        "freshness": "Current",
-                    }
-                    for version, resources in versions.items()
-                ],
+                "versions": [self._aggregated_version(name, version) for version in versions],
             }
             for name, versions in self._groups.items()
             if core != bool(name)
         ]
         head = {"kind": AGGREGATED_KIND, "apiVersion": AGGREGATED_VERSION, "metadata": {}}
         return {**head, "items": items}
+
+    def _aggregated_version(self, group: str, version: str) -> Json:
+        remote = self._remote.get((group, version))
+        return {
+            "version": version,
+            "resources": remote.resources if remote else _aggregated(self._groups[group][version]),
+            "freshness": "Stale" if remote and not remote.is_fresh else "Current",
+        }
+
+    def _priorities(self, group: str, version: str) -> tuple[int, int]:
+        remote = self._remote.get((group, version))
+        return (remote.group_priority, remote.version_priority) if remote else CUSTOM_PRIORITIES
+
+    def _group_rank(self, group: str) -> tuple[int, str]:
+        return -max(self._priorities(group, version)[0] for version in self._groups[group]), group
+
+    def _ranked_versions(self, group: str) -> dict[str, list[Resource[Any]]]:
+        versions = self._groups[group]
+        ranked = sorted(versions, key=lambda v: (-self._priorities(group, v)[1], version_rank(v)))
+        return {version: versions[version] for version in ranked}
 
     def _group(self, name: str) -> Json:
         versions = [{"groupVersion": f"{name}/{v}", "version": v} for v in self._groups[name]]

@@ -18,6 +18,7 @@ from wherry.api.errors import ApiError, BadRequest, TooLarge, TooManyRequests, U
 from wherry.api.extensions import NODE_LEASE_NAMESPACE
 
 from . import metrics
+from .aggregation.proxy import pass_on
 from .audit import AuditLog
 from .auth.gate import ImpersonationRefused
 from .call import Call, Server, User
@@ -93,6 +94,8 @@ class FrontDoor:
                 raise Unavailable(why, retryAfterSeconds=1) from None
 
     async def _let_in(self, call: Call, scope: Scope, receive: Receive, send: Send) -> None:
+        if extension := self._server.extensions.serving(self._server, call.target):
+            return await pass_on(extension, scope, receive, send)  # It has limits of its own.
         if self._stays_open(call.target):
             return await self._app(scope, receive, send)
         counted = not is_vital(call.target)

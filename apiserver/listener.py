@@ -16,6 +16,7 @@ from wherry.api.objects import encode
 from wherry.client.links import Link, taken_over
 from wherry.failure import Failure
 
+from .auth import front_proxy
 from .settings import Settings
 
 MOST_HEAD_BYTES = 64 << 10
@@ -133,6 +134,8 @@ async def listen(app: ASGIApp, settings: Settings, end_streams: Callable[[], obj
 def _tls(settings: Settings) -> ssl.SSLContext:
     folder = settings.credentials
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.crt")
+    if (of_proxies := folder / front_proxy.AUTHORITY).exists():
+        context.load_verify_locations(of_proxies)
     context.load_cert_chain(folder / "tls.crt", folder / "tls.key")
     context.verify_mode = ssl.CERT_OPTIONAL
     context.set_alpn_protocols(["http/1.1"])

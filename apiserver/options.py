@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -181,6 +181,7 @@ class DeleteOptions:
     uid: str | None = None
     version: str | None = None
     dry_run: bool = False
+    given: Object = field(default_factory=dict, compare=False)  # For webhooks and policies.
 
 
 def delete_options_in_query(call: Call) -> Json:
@@ -207,6 +208,7 @@ def delete_options(given: Object) -> DeleteOptions:
         preconditions.get("uid"),
         preconditions.get("resourceVersion"),
         bool(given.get("dryRun")),
+        given,
     )
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from wherry.api import times
 from wherry.api.errors import ApiError, conflict
-from wherry.api.kinds import API_SERVICES, ENDPOINT_SLICES, SERVICES
+from wherry.api.kinds import API_SERVICES, SERVICES
 from wherry.api.objects import Json, Key, condition, conditions_of, editable, with_condition
 
 from .. import writes
@@ -37,11 +37,7 @@ _HEADERS = [
 ]
 
 
-async def watch_over_extensions(server: Server) -> None:
-    changed = asyncio.Event()
-    for kind in API_SERVICES, SERVICES, ENDPOINT_SLICES:
-        server.store.cache.notify(kind.resource, changed.set)
-    await server.ready.wait()
+async def watch_over_extensions(server: Server, changed: asyncio.Event) -> None:
     checkers: dict[Extension, asyncio.Task[None]] = {}
     seen: dict[Extension, list[int]] = {}
     async with asyncio.TaskGroup() as tasks:
@@ -79,7 +75,9 @@ async def _keep_checking(server: Server, extension: Extension) -> None:
         except ApiError as error:
             log.info("cannot write the status of the APIService %s: %s", extension.name, error)
             settled = False
-        retry_seconds = LEAST_PAUSE_SECONDS if settled else min(retry_seconds * 2, MOST_RETRY_SECONDS)
+        retry_seconds = (
+            LEAST_PAUSE_SECONDS if settled else min(retry_seconds * 2, MOST_RETRY_SECONDS)
+        )
         await asyncio.sleep(LEAST_PAUSE_SECONDS)
         with suppress(TimeoutError):
             async with asyncio.timeout(RECHECK_SECONDS if settled else retry_seconds):

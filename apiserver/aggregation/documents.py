@@ -42,7 +42,9 @@ class _Index(msgspec.Struct):
 
 def discovery_of(server: Server) -> Discovery:
     remote = [
-        Remote(*key, e.spec["groupPriorityMinimum"], e.spec["versionPriority"], e.resources, e.is_fresh)
+        Remote(
+            *key, e.spec["groupPriorityMinimum"], e.spec["versionPriority"], e.resources, e.is_fresh
+        )
         for key, e in server.extensions.in_force(server).items()
     ]
     return Discovery(server.catalog.resources, remote) if remote else server.catalog.discovery

@@ -53,11 +53,7 @@ def plan(wanted: Mapping[str, Json], stored: Iterable[Object]) -> tuple[list[Jso
     return list(due.values()), surplus
 
 
-async def keep_local_services(server: Server) -> None:
-    changed = asyncio.Event()
-    server.catalog.listeners.append(changed.set)
-    server.store.cache.notify(API_SERVICES.resource, changed.set)
-    await server.ready.wait()
+async def keep_local_services(server: Server, changed: asyncio.Event) -> None:
     while True:
         changed.clear()
         if await _bring_in_line(server):
@@ -76,7 +72,9 @@ async def _bring_in_line(server: Server) -> bool:
             if version := service["metadata"].get("resourceVersion"):
                 call = own_call(server, API_SERVICES, key, "delete")
                 await deletion.delete(call, API_SERVICE, key, DeleteOptions(version=version))
-            elif not (stored := server.store.peek(API_SERVICES, key)) or MANAGED in labels_of(stored):
+            elif not (stored := server.store.peek(API_SERVICES, key)) or MANAGED in labels_of(
+                stored
+            ):
                 await install(server, API_SERVICE, dict(service))
         except ApiError as error:
             log.info("cannot keep the APIService %s in line yet: %s", key.name, error)

@@ -6,17 +6,15 @@ servers, and believe one in turn.
 """
 
 import json
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from wherry.api.errors import Unauthorized
 from wherry.api.objects import Json
 
 from ..call import User
 from ..settings import Settings
-from .credentials import MOST_CERTIFICATES, ClientCertificates
+from .credentials import MOST_CERTIFICATES
 from .memo import Memo
 from .users import signed_in
 

@@ -14,7 +14,7 @@ from wherry.api.kinds import PODS
 from ..call import User
 from ..settings import Settings
 from ..target import Target
-from . import nodes
+from . import front_proxy, nodes
 from .account_tokens import ISSUER, AccountTokens
 from .credentials import ClientCertificates, StaticTokens, bearer_token, websocket_token
 from .impersonation import IMPERSONATE_PREFIX, impersonation
@@ -53,6 +53,7 @@ class Gate:
     def __init__(self, store: "Store", settings: Settings) -> None:
         self._store = store
         self._certificates = ClientCertificates()
+        self._proxies = front_proxy.FrontProxies(settings.credentials)
         self._static_tokens = StaticTokens(settings.credentials / "tokens.csv")
         self.account_tokens = AccountTokens(store, settings.credentials / "service-account.key")
         self.policy = Policy(store)
@@ -71,7 +72,7 @@ class Gate:
             elif name.startswith(IMPERSONATE_PREFIX):
                 disguise.append((name, value))
         try:
-            caller = await self._authenticate(token, certificate)
+            caller = await self._authenticate(token, certificate, headers)
         except Unauthorized as error:  # Why a credential failed is not for a stranger to learn.
             raise Unauthorized("Unauthorized") from error
         return Identity(caller, await self._impersonate(caller, disguise) if disguise else caller)
@@ -103,9 +104,14 @@ class Gate:
             )
         return user, shared
 
-    async def _authenticate(self, token: str, certificate: bytes | None) -> User:
-        if certificate and (user := self._certificates.user(certificate)):
-            return user
+    async def _authenticate(
+        self, token: str, certificate: bytes | None, headers: Sequence[tuple[bytes, bytes]]
+    ) -> User:
+        if certificate and (holder := self._certificates.user(certificate)):
+            if not self._proxies.issued(certificate):
+                return holder
+            if holder.name == front_proxy.CLIENT and (user := front_proxy.user_in(headers)):
+                return user
         if token:
             return (await self.review_token(token, (ISSUER,)))[0]
         if certificate:

@@ -6,6 +6,7 @@ from wherry.api.kinds import CONFIG_MAPS
 from wherry.api.objects import Object
 from wherry.api.types import ConfigMap
 
+from ..auth.front_proxy import authentication_config_map
 from ..field_errors import FieldError, invalid, not_allowed, too_long
 from ..resource import AGE, NAME, Column, Resource
 from .checks import is_config_key
@@ -47,4 +48,5 @@ CONFIG_MAP = Resource[ConfigMap](
     short_names=["cm"],
     validate=validate,
     columns=[NAME, Column("Data", lambda config_map, _: _count(config_map)), AGE],
+    built_in=authentication_config_map,
 )

@@ -18,7 +18,7 @@ from wherry.rules.endpoints import SERVICE_NAME_LABEL, is_ready
 from wherry.rules.pods import is_finished, node_name
 
 from ..call import Server
-from ..store.entries import Query
+from ..store.entries import Entry, Query
 from ..store.store import Store
 
 
@@ -39,14 +39,17 @@ async def backend_of(store: Store, key: Key, port: str | int) -> tuple[Pod, int]
     """A ready pod of a Service, at random, and its port for the Service's, by name or number."""
     if not (service := await store.get(SERVICES, key)):
         raise not_found(SERVICES, key.name)
-    query = Query(key.namespace, labels=Selector.equal_to({SERVICE_NAME_LABEL: key.name}))
-    entries = store.shelf(ENDPOINT_SLICES).select(query)
-    slices = [cast(EndpointSlice, entry.decoded()) for entry in entries]
+    slices = [cast(EndpointSlice, entry.decoded()) for entry in slices_of(store, key)]
     choices = list(ready_endpoints(slices, port_name(service, port)))
     for endpoint, number in random.sample(choices, len(choices)):
         if pod := _pod_at(store, key.namespace, endpoint):
             return pod, number
     raise Unavailable(f'no endpoints available for service "{key.name}"')
+
+
+def slices_of(store: Store, service: Key) -> list[Entry]:
+    labels = Selector.equal_to({SERVICE_NAME_LABEL: service.name})
+    return store.shelf(ENDPOINT_SLICES).select(Query(service.namespace, labels))
 
 
 def port_name(service: Service, port: str | int) -> str:

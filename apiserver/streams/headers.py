@@ -37,7 +37,8 @@ def for_backend(headers: Headers) -> Headers:
     """Of a caller's request. Each has a connection of its own, which closes after it."""
     given, ours = dict(headers), (b"host", b"content-length", _OFFERS, *_CREDENTIALS)
     passed = [(b"host", given.get(b"host", b"localhost"))]
-    passed += [(name, value) for name, value in _end_to_end(headers) if not name.startswith(ours)]
+    # Some servers read an underscore in a name as a hyphen.
+    passed += [p for p in _end_to_end(headers) if not p[0].replace(b"_", b"-").startswith(ours)]
     if offers := [each for each in _listed(headers, _OFFERS) if not each.startswith(_TOKEN_OFFER)]:
         passed.append((_OFFERS, b", ".join(offers)))
     if b"transfer-encoding" in given:

@@ -5,6 +5,7 @@ agreed to an upgrade: if it refuses, the caller must not be left holding a conne
 opened with our rights.
 """
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,13 +13,17 @@ from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
 
-from wherry.api.errors import Unavailable
+from wherry.api.errors import ApiError, Unavailable
 from wherry.client.links import Link, first_of, splice
 
 from .exchange import SWITCHING, Exchange, Head, Headers
 from .headers import for_backend, for_caller, has_body
 
 log = logging.getLogger(__name__)
+
+
+class BadGateway(ApiError):
+    code, reason = 502, "BadGateway"
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Relay:
     trouble: str  # How an error begins.
     more_headers: Headers = ()
     relocate: Callable[[str], str] = str  # Rewrites a `Location`.
+    may_redirect: bool = True
+    patience_seconds: float | None = None  # For the head of the reply.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         ours = dict(self.more_headers)
@@ -35,7 +42,9 @@ class Relay:
         with await self.connect() as link:
             exchange = Exchange(link)
             try:
-                await exchange.send_head(scope["method"], self.target, [*headers, *ours.items()])
+                await exchange.send_head(
+                    scope["method"], self.target, [*headers, *self.more_headers]
+                )
                 switched = await first_of(
                     self._pass_back(exchange, scope, send), _pass_on(exchange, scope, receive)
                 )
@@ -48,8 +57,17 @@ class Relay:
 
     async def _pass_back(self, exchange: Exchange, scope: Scope, send: Send) -> Head | None:
         """Returns the head of an upgrade, which is not sent yet."""
-        if (head := await exchange.head()).code == SWITCHING:
+        try:
+            async with asyncio.timeout(self.patience_seconds):
+                head = await exchange.head()
+        except TimeoutError:
+            raise TimeoutError("no answer in time") from None
+        if head.code == SWITCHING:
             return head
+        if not self.may_redirect and head.code // 100 == 3 and b"location" in dict(head.headers):
+            raise BadGateway(
+                "the backend attempted to redirect this request, which is not permitted"
+            )
         headers = [
             (name, self.relocate(value.decode("latin-1")).encode("latin-1"))
             if name == b"location"

@@ -126,8 +126,15 @@ class _Keys:
                 authority, "system:apiserver", group="system:masters", client=True
             ),
         )
+        proxy_authority = self.authority("front-proxy")
+        to_extensions = self.pair(
+            "apiserver.front-proxy",
+            lambda: certificates.issue(proxy_authority, "front-proxy-client", client=True),
+        )
         return {
             "ca.crt": authority.certificate,
+            "front-proxy-ca.crt": proxy_authority.certificate,
+            **_named("front-proxy-client", to_extensions),
             "etcd-ca.crt": etcd_authority.certificate,
             **_named("tls", serving),
             **_named("etcd-client", to_etcd),
@@ -160,7 +167,7 @@ class _Keys:
         return yaml.safe_dump(content, sort_keys=False).encode()
 
     def authority(self, of: str) -> Pair:
-        """etcd has its own, or any certificate that the cluster signs would open the store."""
+        """etcd and the front proxy have their own, or any that the cluster signs would do there."""
         return self.pair(f"{of}.ca", lambda: certificates.new_authority(f"wherry-{of}-ca"))
 
     def pair(self, name: str, make: Callable[[], Pair]) -> Pair:
