@@ -11,7 +11,8 @@ from wherry import KUBERNETES_VERSION
 from wherry.api.errors import NotFound, Unavailable
 from wherry.api.objects import Json, encode
 
-from .call import Call
+from .aggregation.documents import discovery_of, openapi_index_of
+from .call import Call, Server
 from .catalog import Catalog
 from .discovery import AGGREGATED_KIND, AGGREGATED_VERSION
 from .presentation import Form, accepted_forms
@@ -34,12 +35,14 @@ def describing(catalog: Catalog) -> APIRouter:
     @router.get("/")
     async def index(request: Request) -> Response:
         others = [*HEALTH_PATHS, "/openapi/v2", "/openapi/v3", "/version"]
-        return _document(request, {"paths": sorted([*catalog.discovery.roots(), *others])})
+        return _document(
+            request, {"paths": sorted([*discovery_of(_server(request)).roots(), *others])}
+        )
 
     @router.get("/api")
     @router.get("/apis")
     async def groups(request: Request) -> Response:
-        core, discovery = request.url.path == "/api", catalog.discovery
+        core, discovery = request.url.path == "/api", discovery_of(_server(request))
         for form in accepted_forms(request.headers.get("accept", "")):
             if form == AGGREGATED:
                 return _document(request, discovery.aggregated(core), AGGREGATED_TYPE)
@@ -52,18 +55,22 @@ def describing(catalog: Catalog) -> APIRouter:
 
     @router.get("/apis/{group}")
     async def group(request: Request) -> Response:
-        return _document(request, catalog.discovery.group(request.path_params["group"]))
+        return _document(
+            request, discovery_of(_server(request)).group(request.path_params["group"])
+        )
 
     @router.get("/api/{version}")
     @router.get("/apis/{group}/{version}")
     async def resources(request: Request) -> Response:
         named = request.path_params
-        listed = catalog.discovery.resource_list(named.get("group", ""), named["version"])
+        listed = discovery_of(_server(request)).resource_list(
+            named.get("group", ""), named["version"]
+        )
         return _document(request, listed)
 
     @router.get("/openapi/v3")
     async def openapi_index(request: Request) -> Response:
-        return _document(request, catalog.openapi.index())
+        return _document(request, openapi_index_of(_server(request)))
 
     @router.get("/openapi/v3/{path:path}")
     async def openapi_document(request: Request) -> Response:
@@ -122,6 +129,11 @@ async def _fault(call: Call, check: str) -> str | None:
         except Unavailable:
             return "no answer; the API server's log has the cause"  # Anyone may read this.
     return None
+
+
+def _server(request: Request) -> Server:
+    call: Call = request.scope["call"]
+    return call.server
 
 
 def _document(request: Request, content: Json | bytes | None, media_type: str = JSON) -> Response:
