@@ -11,6 +11,8 @@ from wherry.client.daemon import run_daemon
 from wherry.failure import Failure
 
 from . import custom, history, kinds
+from .aggregation import api_service
+from .aggregation.upkeep import keep_api_services
 from .app import make_app
 from .audit import AuditLog
 from .auth import resources as access
@@ -39,6 +41,7 @@ async def run(settings: Settings) -> None:
         infrastructure,
         access,
         custom,
+        api_service,
         history,
     )
     catalog = Catalog([resource for subject in subjects for resource in subject.RESOURCES])
@@ -56,6 +59,7 @@ async def run(settings: Settings) -> None:
             tasks.create_task(store.run(), name="store")
             tasks.create_task(keep_built_in_objects(server), name="built-in objects")
             tasks.create_task(keep_definitions(server, registry), name="definitions")
+            tasks.create_task(keep_api_services(server), name="APIServices")
             await listen(make_app(server, audit), settings, store.cache.close_watchers)
 
 
