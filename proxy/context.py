@@ -11,7 +11,6 @@ from wherry.client.informer import Informers
 
 POD_RANGE = IPv4Network("10.244.0.0/16")
 SERVICE_RANGE = IPv4Network("10.96.0.0/16")
-CLUSTER_DNS_ADDRESS = IPv4Address("10.96.0.10")  # What pods ask.
 NODE_DNS_ADDRESS = IPv4Address("169.254.53.53")  # Who answers: on each node's loopback.
 DNS_PORT = 53
 INGRESS_HTTP_PORT, INGRESS_HTTPS_PORT = 10080, 10443

@@ -14,11 +14,11 @@ from wherry.api.types import EndpointSlice, Namespace, NetworkPolicy, Node, Pod,
 from wherry.client.cache import Cache, T
 from wherry.rules import network_policy
 from wherry.rules.network_policy import SYSTEM_NAMESPACE, Party, Policy
-from wherry.rules.pod_network import ingress_source
+from wherry.rules.pod_network import CLUSTER_DNS_ADDRESS, ingress_source
 
 from . import routes
 from .claims import Claims, Conflict
-from .context import CLUSTER_DNS_ADDRESS, Settings
+from .context import Settings
 from .health import HealthCheck, health_check
 from .node_rules import node_entries
 from .peers import Mesh, member, mesh_of

@@ -13,10 +13,16 @@ from typing import NamedTuple
 from wherry.api.objects import Object, dig, key_of, labels_of
 from wherry.api.types import EndpointSlice, Pod, Service, ServicePort
 from wherry.rules.host_ports import ANY_ADDRESS
-from wherry.rules.pod_network import PROTOCOLS, is_port, parse_address, parse_network
+from wherry.rules.pod_network import (
+    CLUSTER_DNS_ADDRESS,
+    PROTOCOLS,
+    is_port,
+    parse_address,
+    parse_network,
+)
 from wherry.rules.pods import is_finished, is_sidecar
 
-from .context import CLUSTER_DNS_ADDRESS, DNS_PORT, NODE_DNS_ADDRESS
+from .context import DNS_PORT, NODE_DNS_ADDRESS
 from .table import digest
 
 OTHER_PROXY_LABEL = "service.kubernetes.io/service-proxy-name"

@@ -22,6 +22,7 @@ from wherry.api.types import (
     StorageClass,
 )
 from wherry.client.cache import Cache, T
+from wherry.rules.placement import SCHEDULER_NAME
 from wherry.rules.pods import is_finished, node_name
 from wherry.rules.volumes import holder_of
 
@@ -30,8 +31,6 @@ from .cluster import ClusterView, Placement
 from .preemption import may_preempt, preempt
 from .spread import constraints_of
 from .views import PodView, selector_for
-
-SCHEDULER_NAME = "default-scheduler"
 
 
 @dataclass

@@ -8,8 +8,7 @@ from wherry.api.kinds import PODS
 from wherry.api.objects import key_of, uid_of, with_condition
 from wherry.api.types import Pod
 from wherry.client.asynchronous import Client
-
-from .core import SCHEDULER_NAME
+from wherry.rules.placement import SCHEDULER_NAME
 
 _TARGET = {
     "type": "DisruptionTarget",

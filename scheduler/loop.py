@@ -28,12 +28,13 @@ from wherry.client.cache import Listener, T
 from wherry.client.events import Recorder
 from wherry.client.informer import Informers
 from wherry.rules import verdicts
+from wherry.rules.placement import SCHEDULER_NAME
 from wherry.rules.volumes import holder_of
 
 from .binding import bind
 from .choice import Chosen, NoFit, Preemption
 from .claim_binding import ClaimBinder, MatchFailed
-from .core import SCHEDULER_NAME, Core, is_ours
+from .core import Core, is_ours
 from .eviction import evict
 from .reports import Report, Reporter
 from .views import PodView

@@ -13,21 +13,18 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from wherry.api.kinds import NODES, PODS
-from wherry.api.objects import Key, condition, is_deleting, key_of, name_of, uid_of
-from wherry.api.times import parse_time
-from wherry.api.types import Node, Pod, Taint
+from wherry.api.objects import Key, is_deleting, key_of, name_of, uid_of
+from wherry.api.types import Node, Pod
 from wherry.client.controller import Controller
 from wherry.rules.fencing import is_let_go, runs_nothing
 from wherry.rules.pods import is_finished, node_name
-from wherry.rules.taints import taints_of, toleration_for
+from wherry.rules.taints import no_execute_taints, tolerated_seconds, tolerated_until
 
 from ..context import Context
 from .pod_status import amend, disruption, its_node
 
 WORKERS = 16
 TAINTED = disruption("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
-ROUNDING = timedelta(seconds=1)  # Timestamps are cut to whole seconds, and we must not be early.
-LONGEST_SECONDS = 100 * 365 * 86400  # An int64 of seconds would overflow a date.
 
 
 @dataclass(frozen=True)
@@ -46,28 +43,12 @@ def plan(
         return Eviction(now, forced=True) if runs_nothing(node) else None
     deadlines = []
     for taint in no_execute_taints(node):
-        toleration = toleration_for(pod["spec"], taint)
-        seconds = 0 if toleration is None else toleration.get("tolerationSeconds")
-        if seconds is not None:
+        if (seconds := tolerated_seconds(pod["spec"], taint)) is not None:
             seen = first_seen[taint["key"]]
-            deadlines.append(
-                _deadline(pod, taint, seconds, seen, grace_seconds) if seconds > 0 else now
-            )
+            respite = seen + timedelta(seconds=min(seconds, grace_seconds))
+            until = tolerated_until(pod, taint, seconds, seen)
+            deadlines.append(max(until, respite) if seconds else now)
     return Eviction(min(deadlines), runs_nothing(node)) if deadlines else None
-
-
-def no_execute_taints(node: Node) -> list[Taint]:
-    return [taint for taint in taints_of(node) if taint["effect"] == "NoExecute"]
-
-
-def _deadline(pod: Pod, taint: Taint, seconds: int, seen: datetime, grace: float) -> datetime:
-    since = min(seen, parse_time(taint["timeAdded"]) + ROUNDING) if "timeAdded" in taint else seen
-    bound = condition(pod, "PodScheduled").get("lastTransitionTime")
-    arrived = parse_time(bound or pod["metadata"]["creationTimestamp"]) + ROUNDING
-    return max(
-        max(since, arrived) + timedelta(seconds=min(seconds, LONGEST_SECONDS)),
-        seen + timedelta(seconds=min(seconds, grace)),
-    )
 
 
 def setup(context: Context) -> Controller[Key]:

@@ -4,7 +4,7 @@ This is kept current change by change: a pod's change looks at the Services that
 labels, and wakes a loop only if the pod as an endpoint has changed.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from wherry.api.objects import (
@@ -18,10 +18,11 @@ from wherry.api.objects import (
     namespace_of,
     uid_of,
 )
-from wherry.api.types import Node, Pod, Service, ServicePort
+from wherry.api.types import Node, Pod, Service
 from wherry.client.cache import Cache
+from wherry.rules.endpoints import selector_of, target_port
 from wherry.rules.fencing import runs_nothing
-from wherry.rules.pods import is_finished, is_ready, is_sidecar, node_name
+from wherry.rules.pods import is_finished, is_ready, node_name
 
 from ..nodes.pod_status import its_node
 
@@ -59,12 +60,6 @@ def member(service: Service, pod: Pod, node: Node | None) -> Member | None:
         **{field: value for field, value in optional.items() if value},
     }
     return Member(endpoint, list(_ports(service, pod)))
-
-
-def selector_of(service: Service) -> Mapping[str, str]:
-    """Empty if the Service's endpoints are not ours to find."""
-    spec = service["spec"]
-    return {} if spec.get("type") == "ExternalName" else spec.get("selector", {})
 
 
 class Members:
@@ -123,23 +118,12 @@ class Members:
 
 def _ports(service: Service, pod: Pod) -> Iterator[Json]:
     for port in service["spec"].get("ports", ()):
-        if number := _target(port, pod):
+        if number := target_port(port, pod):
             found: Json = {"name": port.get("name", ""), "port": number}
             found["protocol"] = port["protocol"]
             if "appProtocol" in port:
                 found["appProtocol"] = port["appProtocol"]
             yield found
-
-
-def _target(port: ServicePort, pod: Pod) -> int | None:
-    if isinstance(target := port["targetPort"], int):
-        return target
-    spec = pod["spec"]
-    for container in (*spec["containers"], *filter(is_sidecar, spec.get("initContainers", ()))):
-        for offered in container.get("ports", ()):
-            if (offered.get("name"), offered["protocol"]) == (target, port["protocol"]):
-                return offered["containerPort"]
-    return None
 
 
 def _selects(service: Service, pod: Pod) -> bool:

@@ -20,12 +20,12 @@ from wherry.api.objects import (
 )
 from wherry.api.types import Endpoints, EndpointSlice, Service
 from wherry.client.controller import Controller, itself
-from wherry.rules.endpoints import MANAGED_BY_LABEL, service_of
+from wherry.rules.endpoints import MANAGED_BY_LABEL, selector_of, service_of
 
 from ..context import Context
 from ..edits import unless_namespace_is_ending
 from . import legacy, slices
-from .members import Members, selector_of
+from .members import Members
 from .sources import MIRRORING, SELECTING, wanted_slices
 
 GATHER_SECONDS = 0.5  # Before large Endpoints are written, so that one write holds many changes.

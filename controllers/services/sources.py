@@ -14,9 +14,14 @@ from wherry.api.objects import (
     namespace_of,
 )
 from wherry.api.types import EndpointAddress, Endpoints, Service
-from wherry.rules.endpoints import MANAGED_BY_LABEL, SERVICE_NAME_LABEL, SKIP_MIRROR_LABEL
+from wherry.rules.endpoints import (
+    MANAGED_BY_LABEL,
+    SERVICE_NAME_LABEL,
+    SKIP_MIRROR_LABEL,
+    selector_of,
+)
 
-from .members import Member, selector_of
+from .members import Member
 from .slices import Entry, Wanted
 
 SELECTING = "endpointslice-controller.k8s.io"

@@ -3,18 +3,17 @@
 from collections.abc import Iterable
 
 from wherry.api.kinds import PERSISTENT_VOLUME_CLAIMS, PODS
-from wherry.api.objects import Key, is_deleting, key_of, uid_of
+from wherry.api.objects import Key, is_deleting
 from wherry.api.types import PersistentVolumeClaim, Pod
 from wherry.client.controller import Controller, itself
-from wherry.rules.pods import node_name
-from wherry.rules.volumes import CLAIM_PROTECTION, claims_of, ownership_problem
+from wherry.rules.volumes import CLAIM_PROTECTION, claims_of, keeps
 
 from ..context import Context, Loop
 from .steps import REST, Step, set_finalizer, take
 
 
 def plan(claim: PersistentVolumeClaim, pods: Iterable[Pod]) -> Step:
-    if is_deleting(claim) and any(_uses(pod, claim) for pod in pods):
+    if is_deleting(claim) and any(keeps(pod, claim) for pod in pods):
         return REST
     return set_finalizer(PERSISTENT_VOLUME_CLAIMS, claim, CLAIM_PROTECTION, not is_deleting(claim))
 
@@ -39,13 +38,3 @@ def setup(context: Context) -> Loop:
     controller.watch(claims, itself)
     controller.watch(pods, its_claims)
     return controller
-
-
-def _uses(pod: Pod, claim: PersistentVolumeClaim) -> bool:
-    """An ephemeral claim is let go once its pod has shut down, which may be waiting for that."""
-    has_shut_down = pod["metadata"].get("deletionGracePeriodSeconds") == 0
-    return bool(node_name(pod)) and any(
-        not ephemeral or not (has_shut_down or ownership_problem(claim, key_of(pod), uid_of(pod)))
-        for key, ephemeral in claims_of(pod)
-        if key == key_of(claim)
-    )

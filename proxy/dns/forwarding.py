@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address
 
-from ..context import CLUSTER_DNS_ADDRESS, DNS_PORT, NODE_DNS_ADDRESS
+from wherry.rules.pod_network import CLUSTER_DNS_ADDRESS
+
+from ..context import DNS_PORT, NODE_DNS_ADDRESS
 
 Address = tuple[str, int]
 

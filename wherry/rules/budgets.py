@@ -6,6 +6,7 @@ from datetime import datetime
 from wherry.api.objects import (
     Json,
     Object,
+    condition,
     conditions_of,
     dig,
     labels_of,
@@ -14,6 +15,8 @@ from wherry.api.objects import (
 )
 from wherry.api.selectors import Selector
 from wherry.api.types import Pod, PodDisruptionBudget
+
+from .pods import is_alive, phase
 
 ALLOWED = "DisruptionAllowed"  # The type of a budget's one condition.
 SYNC_FAILED = "SyncFailed"
@@ -43,3 +46,25 @@ def conditions_for(budget: Object, allowed: int, now: datetime, failure: str = "
         "message": failure,
     }
     return with_condition(conditions_of(budget), verdict, now)
+
+
+def is_disrupted_by_eviction(pod: Pod) -> bool:
+    """Any other serves nobody, so its going costs no budget anything."""
+    return is_alive(pod) and phase(pod) != "Pending"
+
+
+def lets_unhealthy_go(budget: Object) -> bool:
+    if budget["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow":
+        return True
+    return bool(budget["status"]["currentHealthy"] >= budget["status"]["desiredHealthy"] > 0)
+
+
+def why_exhausted(budget: Object) -> str:
+    verdict, status = condition(budget, ALLOWED), budget["status"]
+    if verdict.get("reason") == SYNC_FAILED:
+        why = verdict.get("message", "")
+        return f"does not allow evicting pods currently because it failed sync: {why}"
+    wanted, healthy = status["desiredHealthy"], status["currentHealthy"]
+    if healthy <= wanted:
+        return f"needs {wanted} healthy pods and has {healthy} currently"
+    return "does not allow evicting pods currently"

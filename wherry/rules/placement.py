@@ -4,6 +4,8 @@ from wherry.api.objects import labels_of, name_of
 from wherry.api.selectors import Selector
 from wherry.api.types import Node, NodeSelector, NodeSelectorTerm, PodSpec
 
+SCHEDULER_NAME = "default-scheduler"  # Any other in a pod's `schedulerName` is not ours.
+
 
 def wants_node(spec: PodSpec, node: Node) -> bool:
     """Whether the node has what the pod's `nodeSelector` and required node affinity ask for."""

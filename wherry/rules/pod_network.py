@@ -3,6 +3,7 @@
 import hashlib
 from ipaddress import IPv4Address, IPv4Network
 
+CLUSTER_DNS_ADDRESS = IPv4Address("10.96.0.10")  # What pods ask.
 LINK_PREFIX = "pod"
 MTU = 1450  # Leaves room for the VXLAN header between nodes.
 PROTOCOLS = ("TCP", "UDP", "SCTP")

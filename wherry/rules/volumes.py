@@ -33,6 +33,7 @@ from wherry.api.types import (
 )
 
 from .placement import selects_node
+from .pods import node_name
 
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"  # Rather than by a user's hand.
@@ -213,3 +214,16 @@ def unprovisionable(claim: PersistentVolumeClaim) -> str | None:
         if spec.get(field):
             return f"{PROVISIONER} does not support spec.{field}"
     return None
+
+
+def keeps(pod: Pod, claim: PersistentVolumeClaim) -> bool:
+    """Whether a claim that was deleted must stay for this pod.
+
+    An ephemeral claim is let go once its pod has shut down, which may be waiting for that.
+    """
+    has_shut_down = pod["metadata"].get("deletionGracePeriodSeconds") == 0
+    return bool(node_name(pod)) and any(
+        not ephemeral or not (has_shut_down or ownership_problem(claim, key_of(pod), uid_of(pod)))
+        for key, ephemeral in claims_of(pod)
+        if key == key_of(claim)
+    )

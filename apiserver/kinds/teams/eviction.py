@@ -14,16 +14,14 @@ from wherry.api.kinds import POD_DISRUPTION_BUDGETS, PODS, Kind
 from wherry.api.objects import (
     Json,
     Object,
-    condition,
     conditions_of,
-    is_deleting,
     key_of,
     name_of,
     with_condition,
 )
 from wherry.api.types import Pod
 from wherry.rules import budgets
-from wherry.rules.pods import is_finished, is_ready, phase
+from wherry.rules.pods import is_ready
 
 from ...call import Call
 from ...deletion import is_released, marked
@@ -66,8 +64,8 @@ async def run(call: Call, eviction: Json) -> Object:
 
 
 async def _charge_budget(call: Call, pod: Pod, now: datetime) -> None:
-    if is_finished(pod) or is_deleting(pod) or phase(pod) == "Pending":
-        return  # It serves nobody, so its going disrupts nothing.
+    if not budgets.is_disrupted_by_eviction(pod):
+        return
     nearby = call.server.store.peek_all(POD_DISRUPTION_BUDGETS, call.target.namespace)
     covering = budgets.covering(nearby, pod)
     if len(covering) > 1:
@@ -82,7 +80,7 @@ async def _charge_budget(call: Call, pod: Pod, now: datetime) -> None:
 def spend(budget: Json, pod: Pod, now: datetime) -> None:
     """Take one disruption for the pod, or refuse. Trying the same pod again costs no more."""
     status, name = budget["status"], name_of(budget)
-    if not is_ready(pod) and _lets_unhealthy_go(budget):
+    if not is_ready(pod) and budgets.lets_unhealthy_go(budget):
         return
     if status.get("observedGeneration", 0) < budget["metadata"]["generation"]:
         raise _refusal(f"{name} is still being processed by the server.", retry_seconds=10)
@@ -92,27 +90,10 @@ def spend(budget: Json, pod: Pod, now: datetime) -> None:
             why = "DisruptedPods map too big - too many evictions not confirmed by PDB controller"
             raise forbidden(POD_DISRUPTION_BUDGETS, name, why)
         if status["disruptionsAllowed"] <= 0:
-            raise _refusal(f"{name} {_why_exhausted(budget)}")
+            raise _refusal(f"{name} {budgets.why_exhausted(budget)}")
         status["disruptionsAllowed"] -= 1
         status["conditions"] = budgets.conditions_for(budget, status["disruptionsAllowed"], now)
     disrupted[name_of(pod)] = times.format_time(now)
-
-
-def _lets_unhealthy_go(budget: Object) -> bool:
-    if budget["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow":
-        return True
-    return bool(budget["status"]["currentHealthy"] >= budget["status"]["desiredHealthy"] > 0)
-
-
-def _why_exhausted(budget: Object) -> str:
-    verdict, status = condition(budget, budgets.ALLOWED), budget["status"]
-    if verdict.get("reason") == budgets.SYNC_FAILED:
-        why = verdict.get("message", "")
-        return f"does not allow evicting pods currently because it failed sync: {why}"
-    wanted, healthy = status["desiredHealthy"], status["currentHealthy"]
-    if healthy <= wanted:
-        return f"needs {wanted} healthy pods and has {healthy} currently"
-    return "does not allow evicting pods currently"
 
 
 def _refusal(why: str, retry_seconds: int = 0) -> TooManyRequests:

@@ -9,7 +9,7 @@ import pytest
 from support.dataplane import Kernel, a_pod, a_policy
 
 from wherry.api.objects import Key
-from wherry.proxy.context import CLUSTER_DNS_ADDRESS, NODE_DNS_ADDRESS
+from wherry.proxy.context import NODE_DNS_ADDRESS
 from wherry.proxy.policy_rules import gates, policy_entries
 from wherry.proxy.table import Set, Table
 from wherry.rules.network_policy import (
@@ -20,7 +20,7 @@ from wherry.rules.network_policy import (
     parse_policy,
     pod_party,
 )
-from wherry.rules.pod_network import link_name
+from wherry.rules.pod_network import CLUSTER_DNS_ADDRESS, link_name
 
 
 def party(name, address, namespace="shop", http=80, **fields):

@@ -7,7 +7,13 @@ from wherry.controllers.nodes import condition_taints, eviction, pod_garbage
 from wherry.controllers.nodes.eviction import Eviction
 from wherry.controllers.nodes.pod_ranges import Blocks
 from wherry.rules.fencing import FENCE, FENCED_BOOT_ANNOTATION
-from wherry.rules.taints import NOT_READY, OUT_OF_SERVICE, UNREACHABLE, UNSCHEDULABLE
+from wherry.rules.taints import (
+    LONGEST_SECONDS,
+    NOT_READY,
+    OUT_OF_SERVICE,
+    UNREACHABLE,
+    UNSCHEDULABLE,
+)
 
 BLOCKS = Blocks(IPv4Network("10.244.0.0/22"))
 
@@ -81,7 +87,7 @@ CASES = {  # We first saw the taint at 0, and it is now 5.
     "a grace period after our restart": (patient(300), tainted(-900), Eviction(at(40))),
     "a time in the future is not believed": (patient(60), tainted(900), Eviction(at(60))),
     "a newcomer gets its whole time": (bound_at(3, patient(60)), tainted(), Eviction(at(64))),
-    "no overflow": (patient(2**63 - 1), tainted(), Eviction(at(eviction.LONGEST_SECONDS))),
+    "no overflow": (patient(2**63 - 1), tainted(), Eviction(at(LONGEST_SECONDS))),
     "terminating is left to the kubelet": (deleting(a_pod()), tainted(), None),
     "fenced": (patient(300, NOT_READY), FENCED, FORCED),
     "fenced, and tolerated": (patient(key=OUT_OF_SERVICE), FENCED, None),
