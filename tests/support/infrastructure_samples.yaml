@@ -53,7 +53,10 @@ PriorityLevelConfiguration:
 DeviceClass:
   apiVersion: resource.k8s.io/v1
   spec:
-    selectors: [cel: {expression: device.driver == "gpu.example.com"}]
+    selectors:
+      - cel: {expression: device.driver == "gpu.example.com"}
+      - cel: {expression: "device.capacity['a.b'].memory.compareTo(quantity('1Gi')) > 0"}
+      - cel: {expression: "cel.bind(a, device.attributes['a.b'], a.fast)"}
     config: [opaque: {driver: gpu.example.com, parameters: {shared: true}}]
 ResourceClaim:
   apiVersion: resource.k8s.io/v1

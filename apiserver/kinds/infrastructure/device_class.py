@@ -6,6 +6,7 @@ from wherry.api.kinds import DEVICE_CLASSES
 from wherry.api.objects import Json, Object, encode
 from wherry.api.types import DeviceClass
 
+from ...cel.errors import CompileError
 from ...field_errors import FieldError, invalid, required, too_long
 from ...resource import Resource
 from ..checks import Faults, Needed, fields, is_dns_subdomain, obeys, shaped
@@ -60,10 +61,26 @@ def _opaque(opaque: Object, at: str) -> Iterator[FieldError]:
         yield from is_raw_object(opaque["parameters"], f"{at}.parameters")
 
 
+def _expression(text: str, at: str) -> Faults:
+    from ...cel import types  # The language is slow to load.
+    from ...cel.admission_scope import compile_as
+
+    # Only selectors may use `cel.bind`, so our checker does not know it.
+    if (faults := no_longer_than(MOST_RAW_BYTES)(text, at)) or "cel.bind(" in text:
+        return faults
+    by_domain = types.map_of(types.STRING, types.map_of(types.STRING, types.DYN))
+    device = types.object_of(
+        "kubernetes.DRADevice", driver=types.STRING, attributes=by_domain, capacity=by_domain
+    )
+    try:
+        compile_as(text, {"device": device}, [types.BOOL, types.DYN])
+    except CompileError as error:
+        return [invalid(at, text, str(error))]
+    return ()
+
+
 check_config = fields(opaque=Needed(_opaque))
-check_selectors = at_most(
-    MOST_ITEMS, fields(cel=Needed(fields(expression=Needed(no_longer_than(MOST_RAW_BYTES)))))
-)
+check_selectors = at_most(MOST_ITEMS, fields(cel=Needed(fields(expression=_expression))))
 _check_spec = fields(selectors=check_selectors, config=at_most(MOST_ITEMS, check_config))
 
 

@@ -50,6 +50,7 @@ def test_defaults(kind, path, value):
         ("FlowSchema", f"{RULE}.resourceRules[0].verbs", ["*", "get"]),
         ("FlowSchema", f"{RULE}.nonResourceRules[0].nonResourceURLs[0]", "/a*"),
         ("PriorityLevelConfiguration", f"{QUEUING}.handSize", 11),
+        ("DeviceClass", "spec.selectors[0].cel.expression", "device.model == 1"),
         ("DeviceClass", "spec.config[0].opaque.parameters", [1]),
         ("ResourceClaim", f"{REQUEST}.exactly.count", -1),
         ("ResourceClaim", "spec.devices.constraints[0].requests[0]", "other"),
