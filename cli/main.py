@@ -37,6 +37,8 @@ VERBS = {
     "events": ("events", "List events, oldest first."),
     "top": ("top", "Show the CPU and memory that pods or nodes use."),
     "scale": ("scale", "Set the number of replicas."),
+    "autoscale": ("autoscale", "Keep the replicas in step with the load."),
+    "rightsize": ("rightsize", "Compare requests and limits with real use."),
     "rollout": ("rollout", "Follow, undo, restart or pause a rollout."),
     "set": ("set_image", "Change the images of a workload."),
     "expose": ("expose", "Make a Service for a workload or a pod."),
@@ -55,7 +57,7 @@ VERBS = {
 
 # fmt: off
 _LEFT_TO_KUBECTL = {
-    "api-versions", "auth", "autoscale", "certificate", "cluster-info", "config", "debug", "diff",
+    "api-versions", "auth", "certificate", "cluster-info", "config", "debug", "diff",
     "edit", "explain", "kustomize", "plugin", "proxy", "replace", "taint",
 }
 _CREATED_BY_KUBECTL = {
