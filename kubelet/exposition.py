@@ -7,7 +7,8 @@ whatever a pod says. Labels stay text until a query looks into them.
 import re
 from dataclasses import dataclass, field
 
-MOST_BYTES, MOST_SERIES, MOST_LINE_BYTES = 2 << 20, 5000, 16 << 10
+MOST_BYTES, MOST_LINE_BYTES = 2 << 20, 16 << 10
+MOST_SERIES, MOST_COMMENTS = 5000, 15_000
 
 _NAME = r"[a-zA-Z_:][a-zA-Z0-9_:]{0,199}+"
 _LABEL = r'[ \t]*+([a-zA-Z_][a-zA-Z0-9_]*+)[ \t]*+=[ \t]*+"((?:[^"\\]++|\\.)*+)"[ \t]*+'
@@ -33,7 +34,7 @@ class Parser:
     def __init__(self) -> None:
         self._read = Exposition()
         self._rest = b""
-        self._bytes = self._series = self._lines = 0
+        self._bytes = self._series = self._comments = self._lines = 0
 
     def feed(self, piece: bytes) -> None:
         self._bytes += len(piece)
@@ -61,7 +62,10 @@ class Parser:
 
     def _understood(self, line: str) -> bool:
         if line.startswith("#"):
-            if (typed := _TYPE.fullmatch(line)) and len(self._read.types) < MOST_SERIES:
+            self._comments += 1
+            if self._comments > MOST_COMMENTS:
+                raise ScrapeFailure(f"there are more comments than the limit of {MOST_COMMENTS}")
+            if typed := _TYPE.fullmatch(line):
                 self._read.types[typed[1]] = typed[2]
             return True
         if not (sample := _SAMPLE.fullmatch(line)):

@@ -51,7 +51,7 @@ def totals(
     found = _rates(scrapes, source.name) if source.as_rate else _latest(scrapes, source.name)
     sums: dict[str, float] = defaultdict(float)
     for text, value in found:
-        labels = labels_in(text) if by or selector.requirements else {}
+        labels = labels_in(text) if selector.requirements or (by and by in text) else {}
         if abs(value) <= LARGEST and selector.matches(labels):
             sums[labels.get(by, "")] += value
     return dict(sums)

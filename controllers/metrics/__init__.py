@@ -45,6 +45,8 @@ class Metrics:
             raise Forbidden("ask the API server for the metrics APIs, not the controller manager")
         match request.path.strip("/").split("/"):
             case ["apis", POD_METRICS.group, POD_METRICS.version, *steps]:
+                if steps:
+                    await self._collector.first_figures()
                 accept = request.headers.get("accept", "")
                 return self._resources.answer(steps, request.query, accept)
             case ["apis", group, version, *steps] if (

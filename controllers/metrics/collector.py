@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from wherry.api.errors import ApiError
@@ -18,13 +19,13 @@ from wherry.rules.pods import node_name
 
 from ..context import Context
 from ..usage import SAMPLE_SECONDS, STALE_SECONDS, NodeUsage, PodUsage
-from .kubelets import ANSWER_SECONDS, Endpoint, Kubelets, endpoint_of
+from .kubelets import ANSWER_SECONDS, SIMULATOR, Endpoint, Kubelets, endpoint_of
 from .rates import Snapshot, node_usage, pod_usage
 
 log = logging.getLogger(__name__)
 
 KEPT_SNAPSHOTS = 2  # So a window is two intervals.
-FIRST_WINDOW_SECONDS = 1  # `top` should work as soon as the cluster is up.
+FIRST_WINDOW_SECONDS, FIRST_FIGURES_SECONDS = 0.6, 2
 # After this, a failure is the last to end before the figures would be stale.
 PATIENCE_SECONDS = STALE_SECONDS - SAMPLE_SECONDS - ANSWER_SECONDS
 
@@ -45,6 +46,7 @@ class Collector:
         self._pods = context.informers.of(PODS)
         self._sources: dict[Endpoint, _Source] = {}
         self._moved = asyncio.Event()
+        self._settled: dict[Endpoint, asyncio.Event] = {}  # Has figures, or is given up on.
         context.informers.of(NODES).listen(self._node_changed)
 
     async def run(self) -> None:
@@ -62,10 +64,17 @@ class Collector:
                 for gone in following.keys() - wanted:
                     following.pop(gone).cancel()
                     self._replace(gone, _Source())
-                    del self._sources[gone]
+                    del self._sources[gone], self._settled[gone]
                 for new in wanted - following.keys():
-                    self._sources[new] = _Source()
+                    self._sources[new], self._settled[new] = _Source(), asyncio.Event()
                     following[new] = tasks.create_task(self._follow(kubelets, new))
+
+    async def first_figures(self) -> None:
+        """Waits briefly for kubelets that are new, so that `top` works straight after `up`."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(FIRST_FIGURES_SECONDS):
+                for settled in list(self._settled.values()):
+                    await settled.wait()
 
     def custom_metrics(self) -> list[str]:
         """A kubelet lists those of its modest pods first, so take from all in turn."""
@@ -93,11 +102,14 @@ class Collector:
                 if time.monotonic() - heard_at >= PATIENCE_SECONDS:
                     self._replace(endpoint, _Source())
             hurry = len(self._sources[endpoint].snapshots) < 2 and failures < 3
+            if not hurry:
+                self._settled[endpoint].set()
             await asyncio.sleep(FIRST_WINDOW_SECONDS if hurry else SAMPLE_SECONDS)
 
     def _take(self, endpoint: Endpoint, report: UsageReport) -> None:
         earlier, now = self._sources[endpoint].snapshots, Snapshot.of(report)
-        own = [name for name in now.nodes if self.endpoints.get(name) == endpoint]
+        unregistered = endpoint if endpoint.host_name == SIMULATOR else None  # Theirs, shortly.
+        own = [name for name in now.nodes if self.endpoints.get(name, unregistered) == endpoint]
         pods = (pod for name in own for pod in now.nodes[name]["pods"] if self._is_on(name, pod))
         source = _Source(
             [*earlier, now][-KEPT_SNAPSHOTS:],

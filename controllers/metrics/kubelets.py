@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 ANSWER_SECONDS = 4
 MOST_BYTES = 64 << 20
+SIMULATOR = kubelet_host_name("simulated")  # Its certificate is for any node's name.
 
 
 class Endpoint(NamedTuple):
@@ -40,9 +41,10 @@ def endpoint_of(node: Node | None) -> Endpoint | None:
     port = dig(node, "status.daemonEndpoints.kubeletEndpoint.Port", 0)
     if not node or not 0 < port < 1 << 16:
         return None
-    name = "simulated" if labels_of(node).get(SIMULATED_LABEL) == "true" else name_of(node)
+    simulated = labels_of(node).get(SIMULATED_LABEL) == "true"
+    host_name = SIMULATOR if simulated else kubelet_host_name(name_of(node))
     try:
-        return Endpoint(str(ip_address(address)), port, kubelet_host_name(name))
+        return Endpoint(str(ip_address(address)), port, host_name)
     except ValueError:
         return None
 

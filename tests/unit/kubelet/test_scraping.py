@@ -76,6 +76,7 @@ async def server(head, piece=b""):
         (OK, b"\n" * 9999, "the body is longer than the limit of 2 MiB"),
         (OK, b"x" * 9999, "line 1 is longer than the limit of 16 KiB"),
         (OK, b"a 1\n" * 999, "more series than the limit of 5000"),
+        (OK, b"#\n" * 999, "more comments than the limit of 15000"),
         (b"HTTP/1.0 302 Found\r\nlocation: /other\r\n\r\n", b"", "it answered with status 302"),
         (b"nonsense\r\n\r\n", b"", "the answer is no proper HTTP"),
         (b"HTTP/1.0 200 OK\r\ncontent-length: 99\r\n\r\na 1\n", b"", "no proper HTTP"),
