@@ -45,12 +45,12 @@ def not_allowed(field: str, detail: str) -> FieldError:
 
 
 def too_long(field: str, most_bytes: int) -> FieldError:
-    detail = f"may not be more than {most_bytes} bytes"
+    detail = f"may not be more than {most_bytes} {'byte' if most_bytes == 1 else 'bytes'}"
     return _error(field, "FieldValueTooLong", "Too long", detail)
 
 
 def too_many(field: str, count: int, most: int) -> FieldError:
-    detail = f"must have at most {most} items"
+    detail = f"must have at most {most} {'item' if most == 1 else 'items'}"
     return _error(field, "FieldValueTooMany", "Too many", str(count), detail)
 
 

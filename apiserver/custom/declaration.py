@@ -76,7 +76,7 @@ def _warn(thing: Object) -> Iterator[str]:
         if "/" not in name and name not in STANDARD_FINALIZERS:
             yield (
                 f'metadata.finalizers: "{name}": prefer a domain-qualified finalizer name '
-                "including a path (/) to avoid accidental conflicts with other finalizer writers"
+                "to avoid accidental conflicts with other finalizer writers"
             )
 
 

@@ -15,6 +15,7 @@ from .outline import ScalePaths
 from .validation import fingerprint, item_key
 
 MOST_REPLICAS = 2**31 - 1
+NOT_KEYED = "must be an object for an array of list-type map"
 
 
 def repeated_items(node: Node, value: Any, path: str = "") -> Iterator[FieldError]:
@@ -23,7 +24,8 @@ def repeated_items(node: Node, value: Any, path: str = "") -> Iterator[FieldErro
         keys, seen = node.list_keys, Counter[bytes]()
         for index, item in enumerate(value):
             if keys and type(item) is not dict:
-                continue  # Validation refuses it.
+                yield invalid(f"{path}[{index}]", item, NOT_KEYED)
+                continue
             seen[identity := item_key(item, keys) if keys else fingerprint(item)] += 1
             if seen[identity] == 2:
                 shown = {key: item[key] for key in sorted(keys) if key in item} if keys else item

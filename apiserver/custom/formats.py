@@ -8,8 +8,6 @@ from datetime import date
 from email.utils import parseaddr
 from urllib.parse import urlsplit
 
-from wherry.api.names import dns_label, dns_subdomain
-
 Test = Callable[[str], object]  # May also raise ValueError to say no.
 
 _TIME = r"(?i)([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)"
@@ -130,8 +128,6 @@ _TESTS: dict[str, Test] = {
     "isbn": lambda text: _isbn10(text) or _isbn13(text),
     "isbn10": _isbn10,
     "isbn13": _isbn13,
-    "k8slongname": lambda text: not dns_subdomain(text),
-    "k8sshortname": lambda text: not dns_label(text),
     "mac": _mac,
     "password": lambda _: True,
     "rgbcolor": _shaped(rf"rgb\({_BYTE},{_BYTE},{_BYTE}\)"),

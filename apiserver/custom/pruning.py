@@ -22,7 +22,7 @@ _ANYTHING = Node({"x-kubernetes-preserve-unknown-fields": True})
 
 
 def pruned(root: Node, thing: Json, unknown: list[str]) -> Json:
-    """Only what the schema preserves unseen is shared with the result."""
+    """A copy, but for the free-form parts of its metadata."""
     strays: list[Path] = []
     result: Json = _pruned(root, thing, None, strays)
     unknown.extend(sorted(map(spelt, strays[:MAX_UNKNOWN])))
@@ -47,6 +47,12 @@ def fill_defaults(node: Node, value: Any, room: int = MOST_DEFAULT_BYTES) -> int
     return room
 
 
+def plain_number(value: Any) -> Any:
+    """Go writes `2.0` as `2`, and its clients cannot read an integer in any other form."""
+    is_whole = type(value) is float and value.is_integer() and abs(value) < 2**63
+    return int(value) if is_whole else value
+
+
 def spelt(path: Path) -> str:
     steps = []
     while path:
@@ -69,21 +75,21 @@ def _pruned(node: Node, value: Any, path: Path, strays: list[Path], keep: bool =
         items = node.items or (_ANYTHING if keep else _NOTHING)
         return [_pruned(items, item, (path, at), strays, keep) for at, item in enumerate(value)]
     if type(value) is not dict:
-        return value
+        return plain_number(value)
     result = {}
     for key, item in value.items():
         if node.is_resource and key in OBJECT_FIELDS:
             if item is not None:
                 result[key] = _object_field(key, item, path, strays)
         elif child := node.properties.get(key, node.others):
-            if type(item) in (dict, list):
+            if type(item) in (dict, list, float):
                 result[key] = _pruned(child, item, (path, key), strays)
             elif item is not None or child.nullable or child.default:
                 result[key] = item
         elif node.is_map:
             result[key] = _pruned(_NOTHING, item, (path, key), strays)
         elif keep:
-            result[key] = item
+            result[key] = _pruned(_ANYTHING, item, None, strays)
         else:
             strays.append((path, key))
     return result

@@ -1,11 +1,12 @@
 """Whether a definition's schema is sound. Each fault has the path of the keyword that causes it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from wherry.api.errors import ApiError
 from wherry.api.objects import Json, clone
 
-from ..cel.schema_rules import check_rules
+from ..cel.schema_rules import Rules, check_rules
 from ..field_errors import invalid, not_allowed, not_supported, required
 from . import formats
 from .extensions import embedded_faults
@@ -26,7 +27,6 @@ from .structural import Faults, must_be, structural_faults
 from .validation import Validator
 
 TYPES = ("array", "boolean", "integer", "number", "object", "string")
-NUMBER_FORMATS = {"integer": ("int32", "int64"), "number": ("float", "double")}
 
 _UNSUPPORTED = ("id", "additionalItems", "patternProperties", "definitions", "dependencies", "$ref")
 # The status is validated alone, so nothing else at the root may have a say in it.
@@ -45,14 +45,13 @@ def schema_faults(root: Json, at: str, has_status: bool) -> Faults:
         faults += _keywords(schema, here)
     if not any(_is_unreadable(schema) for schema, _ in _all(root, at)):
         faults += structural_faults(root, at)
-    yield from faults or list(_defaults(Node(root, is_root=True), at)) or check_rules(root, at)
+    yield from faults or list(check_rules(root, at)) or _defaults(Node(root, is_root=True), at)
 
 
 def unknown_formats(root: Json) -> Iterator[str]:
     for schema, _ in _all(root, ""):
-        name, type_ = schema.get("format"), schema.get("type", "string")
-        is_known = formats.is_known(name or "") if type_ == "string" else None
-        if name and not (is_known or name in NUMBER_FORMATS.get(type_, ())):
+        name = schema.get("format")
+        if name and schema.get("type") == "string" and not formats.is_known(name):
             yield name
 
 
@@ -91,6 +90,8 @@ def _keywords(schema: Json, at: str) -> Faults:
     for keyword in _UNSUPPORTED:
         if keyword in schema:
             yield not_allowed(f"{at}.{keyword}", f"{keyword} is not supported")
+    if "$schema" in schema:
+        yield invalid(at, "", "OpenAPIV3Schema 'schema' is not supported")
     if (type_ := schema.get("type", "object")) not in TYPES:
         yield not_supported(f"{at}.type", type_, TYPES)
     if type_ == "null":
@@ -192,4 +193,8 @@ def _default(node: Node, at: str, in_metadata: bool) -> Faults:
     if unknown and not in_metadata:
         yield invalid(at, value, "must not have unknown fields")
     yield from embedded_faults(holder, kept)
-    yield from Validator(node.schema).faults(value, path=(None, at))
+    if faults := Validator(node.schema).faults(value, path=(None, at)):
+        yield from faults
+    elif rules := Rules({"type": "object", "properties": {"default": node.schema}}):
+        for fault in rules.validate({"default": value}, None):
+            yield replace(fault, field=at + fault.field.removeprefix("default"))

@@ -108,7 +108,7 @@ def _less_int_or_string(schema: Json) -> Json:
 
 def _alternative(schema: Json, at: str) -> Faults:
     for keyword, word in _NOT_IN_ALTERNATIVES.items():
-        if keyword in schema if word == "undefined" else schema.get(keyword):
+        if schema.get(keyword) or (keyword == "default" and keyword in schema):
             yield not_allowed(f"{at}.{keyword}", f"must be {word} to be structural")
     if "metadata" in schema.get("properties", {}):
         why = "must not be specified in a nested context"

@@ -27,7 +27,7 @@ from ..schema.field_sets import ABSENT
 from . import formats
 from .nodes import INT_OR_STRING, JUNCTORS, LIST_KEYS
 from .patterns import compiled
-from .pruning import Path, spelt
+from .pruning import Path, plain_number, spelt
 
 # About a second's work. A unit is one byte of text against one state of a pattern, at worst.
 BUDGET, COST_OF_A_VALUE = 200_000_000, 400
@@ -35,7 +35,6 @@ NO_FIELD = "<nil>"
 
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array"}
 _TYPE_NAMES |= {dict: "object", type(None): "null"}
-_INTEGER_BITS = {"int32": 31, "int64": 63}
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -130,7 +129,7 @@ class Validator:
             yield self._check_alternatives
         if type_ is str and schema.keys() & {"maxLength", "minLength", "pattern", "format"}:
             yield self._check_string
-        if type_ in (int, float) and schema.keys() & {"maximum", "minimum", "multipleOf", "format"}:
+        if type_ in (int, float) and schema.keys() & {"maximum", "minimum", "multipleOf"}:
             yield self._check_number
         if type_ is list:
             yield self._check_list
@@ -169,18 +168,14 @@ class Validator:
 
     def _check_number(self, number: float, _: Any, path: Path, run: _Run) -> None:
         schema = self._schema
-        bits = _INTEGER_BITS.get(schema.get("format", "")) if "integer" in self._types else None
-        if bits and not -(2**bits) <= number < 2**bits:
-            why = f"must be of type integer with format {schema['format']} in {spelt(path)}"
-            run.add(invalid(NO_FIELD, "", f"Checked value {why}"))
         if (factor := schema.get("multipleOf")) and not _is_multiple(number, factor):
-            run.refuse(path, number, f"should be a multiple of {_plain(factor)}")
+            run.refuse(path, number, f"should be a multiple of {plain_number(factor)}")
         for keyword, word, sign in ("minimum", "greater", -1), ("maximum", "less", 1):
             if (bound := schema.get(keyword)) is not None:
                 is_strict = schema.get(f"exclusive{keyword.title()}")
                 if sign * number > sign * bound or (is_strict and number == bound):
                     than = "than" if is_strict else "than or equal to"
-                    run.refuse(path, number, f"should be {word} {than} {_plain(bound)}")
+                    run.refuse(path, number, f"should be {word} {than} {plain_number(bound)}")
 
     def _check_list(self, items: list[Any], old: Any, path: Path, run: _Run) -> None:
         schema = self._schema
@@ -233,7 +228,7 @@ class Validator:
 
 def fingerprint(value: Any) -> bytes:
     """The same for values that are equal as JSON."""
-    return _sorted_json(_plain(value))
+    return _sorted_json(plain_number(value))
 
 
 def item_key(item: Any, keys: Any) -> bytes:
@@ -253,16 +248,12 @@ def _verdict(junctor: str, outcomes: list[list[FieldError]]) -> str:
 
 
 def _is_multiple(number: float, factor: float) -> bool:
-    if type(number) is int and type(whole := _plain(factor)) is int:
+    if type(number) is int and type(whole := plain_number(factor)) is int:
         return number % whole == 0
     try:
         return math.isclose(number / factor, round(number / factor), rel_tol=1e-9)
     except OverflowError:
         return False
-
-
-def _plain(value: Any) -> Any:
-    return int(value) if type(value) is float and value.is_integer() else value
 
 
 def _field(path: Path) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wherry.api.objects import Json
 
 from ..schema.model import ANY, Field, Schema, named_schema
+from ..schema.ownership import Writer
 
 _TYPES = {"apiVersion": "string", "kind": "string", "metadata": "meta.v1.ObjectMeta"}
 _PARTS = {
@@ -14,6 +15,8 @@ _PARTS = {
 
 
 class TraceForm:
+    has_webhook = False
+
     @property
     def schema(self) -> Schema:
         fields = {name: Field(named_schema(type_)) for name, type_ in _TYPES.items()}
@@ -32,3 +35,6 @@ class TraceForm:
 
     async def stored(self, thing: Json) -> Json:
         return thing
+
+    async def settle_managers(self, old: Json, new: Json, writer: Writer, may_take: bool) -> None:
+        pass

@@ -3,6 +3,7 @@
 Schemas may be recursive, are compared by identity, and do not change once they are built.
 """
 
+import builtins
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -40,7 +41,7 @@ class Schema:
     type: str  # `object`, `list`, `any`, or one of `SCALARS`.
     fields: Mapping[str, Field] = field(default_factory=dict)
     items: "Schema | None" = None  # A list's items, or an object's values under any other key.
-    shapes: Mapping[object, Field] | None = None  # An `any` that is one of a few, by Python type.
+    shapes: Mapping[builtins.type, Field] | None = None  # An `any` that is one of these types.
 
     # For server-side apply. A list that is not atomic and has no keys is a set.
     atomic: bool = False
