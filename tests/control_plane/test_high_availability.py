@@ -1,16 +1,26 @@
 """A replicated control plane loses one member at a time, and its clients lose nothing."""
 
+import asyncio
 import socket
 import ssl
+import time
 
 import pytest
 from support.busy_clients import BusyClients
 from support.wire import Wire, config_map, refusal
 
+from wherry.api.errors import Unavailable
 from wherry.api.extensions import TERM_HEADER
-from wherry.api.kinds import LEASES, NODES, PODS, REPLICA_SETS
-from wherry.api.objects import Key, condition, dig, is_deleting, uid_of
-from wherry.cluster.members import peer_urls
+from wherry.api.kinds import CONFIG_MAPS, LEASES, NODES, PODS, REPLICA_SETS
+from wherry.api.objects import Key, condition, dig, is_deleting, uid_of, version_of
+from wherry.apiserver.catalog import Catalog
+from wherry.apiserver.etcd.client import Etcd
+from wherry.apiserver.kinds import RESOURCES
+from wherry.apiserver.settings import Settings
+from wherry.apiserver.store.envelope import FORMAT, Stamp
+from wherry.apiserver.store.store import Outdated, Store
+from wherry.apiserver.store.transactions import Write
+from wherry.cluster.members import client_urls, peer_urls
 from wherry.cluster.readiness import LEADER_LEASES, wait_until_usable
 from wherry.rules.pods import is_ready
 from wherry.testing.clusters import local_cluster
@@ -70,6 +80,42 @@ def test_clients_go_on_without_any_one_member(ha, namespace, fault, victim):
         clients.go_on()
         ha.start(victim)
         clients.go_on()
+
+
+@pytest.mark.parametrize("arrives", [True, False], ids=["its answer is lost", "it is held up"])
+async def test_a_write_with_no_answer_is_settled_and_never_repeated(
+    ha, namespace, arrives, monkeypatch
+):
+    key, sent, send = Key(namespace, "in-doubt"), [], Etcd.commit
+
+    async def lose_the_first(etcd, transaction):
+        sent.append(transaction)
+        if len(sent) > 1:
+            return await send(etcd, transaction)
+        if arrives:
+            await send(etcd, transaction)
+        raise Unavailable("no answer")
+
+    monkeypatch.setattr(Etcd, "commit", lose_the_first)
+    settings = Settings(ha.credentials("apiserver"), tuple(client_urls(ha.runner.settings)))
+    store = Store(settings, catalog := Catalog(RESOURCES))
+    thing = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": key._asdict()}
+    stamp = Stamp(FORMAT, "tester", time=time.time())
+    write = Write(catalog.stored(CONFIG_MAPS.resource), key, None, thing, stamp, {})
+    async with asyncio.TaskGroup() as tasks, Etcd(settings.etcd, settings.credentials) as etcd:
+        running = tasks.create_task(store.run())
+        while not store.cache.revision:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        if arrives:
+            revision, _ = await store.commit(write)
+            assert version_of(ha.client.get(CONFIG_MAPS, key)) == revision
+        else:
+            with pytest.raises(Outdated):
+                await store.commit(write)
+            await send(etcd, sent[0])  # At last.
+            assert not ha.client.find(CONFIG_MAPS, key)
+        assert sent.count(sent[0]) == 1
+        running.cancel()
 
 
 def test_a_gateway_that_is_started_again_has_lost_nothing(ha, namespace):
