@@ -33,7 +33,7 @@ class Election:
     client: Client
     lease: Key
     identity: str
-    lease_seconds: int = 8
+    lease_seconds: int = 7
     renew_seconds: float = 2
     deadline_seconds: float = 6  # With no renewal for this long we stop, before a rival may start.
     retry_seconds: float = 0.25
