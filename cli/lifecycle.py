@@ -202,6 +202,35 @@ def down(
 
 
 @app.command()
+def status(
+    name: Name = None,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FORMAT", help="json or yaml.")
+    ] = "",
+) -> None:
+    """Show how a cluster is, and what to do about any fault.
+
+    It lists each component, the leaders and etcd's health, also when the API is down. It exits
+    with 0 if all is well, 3 if the API works but something else does not, and 4 if the API is down.
+
+    \b
+    Examples:
+      wherry status
+      wherry status --name big -o json
+    """
+    from wherry.cluster.lifecycle import runner_for
+    from wherry.cluster.status import status_of
+
+    from .status import EXIT_CODES, format_named
+    from .terminal import say
+
+    text_of = format_named(output.removeprefix("="))  # As kubectl reads `-o=json`.
+    found = status_of(runner_for(_home(name)))
+    say(text_of(found), end="")
+    raise typer.Exit(EXIT_CODES[found["health"]])
+
+
+@app.command()
 def kubeconfig(
     name: Name = None,
     merge: Annotated[
