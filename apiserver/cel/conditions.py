@@ -27,6 +27,7 @@ def validate_conditions(
 ) -> Iterator[FieldError]:
     if len(conditions) > MOST_CONDITIONS:
         yield too_many(path, len(conditions), MOST_CONDITIONS)
+    repeated = dict(repeats(condition.get("name") for condition in conditions))
     for index, condition in enumerate(conditions):
         at = f"{path}[{index}]"
         yield from _check_expression(condition.get("expression", "").strip(), at, has_params)
@@ -34,8 +35,8 @@ def validate_conditions(
             yield from is_qualified_name(name, f"{at}.name")
         else:
             yield required(f"{at}.name")
-    for index, name in repeats(condition.get("name") for condition in conditions):
-        yield duplicate(f"{path}[{index}].name", name)
+        if index in repeated:
+            yield duplicate(f"{at}.name", name)
 
 
 def conditions_hold(

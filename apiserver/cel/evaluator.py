@@ -10,6 +10,7 @@ from .library.standard import as_key, look_up
 from .meter import Meter
 from .overloads import Overload
 from .syntax import Bind, Call, ListOf, Literal, Loop, MapOf, Name, Node, Select
+from .types import VARIABLES
 from .values import NOTHING, Maybe, TypeName, check_ordered, no_overload, size_of, type_name
 
 
@@ -69,7 +70,7 @@ def _select(node: Select) -> Run:
     holder = holder.params[0] if holder.name == "optional_type" else holder
     if holder.name.endswith(".Authorizer"):
         return lambda frame: operand(frame).request_resource()
-    null_is_absent = holder.fields is not None and holder.name != "kubernetes.variables"
+    null_is_absent = holder.fields is not None and holder.name != VARIABLES
 
     def run(frame: Frame) -> Any:
         thing = operand(frame)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .errors import EvaluationError
+from .errors import BudgetSpent, EvaluationError, TooCostly
 from .meter import Meter
 from .program import Program
 
@@ -13,7 +13,9 @@ def message_from(program: Program, values: dict[str, Any], meter: Meter) -> str:
     """Empty if it fails, or is not one line of fair length: then the plain message is used."""
     try:
         text = program.run(values, meter)
-    except EvaluationError:
+    except BudgetSpent:
+        raise
+    except (EvaluationError, TooCostly):
         return ""
     text = text.strip() if isinstance(text, str) else ""
     return "" if len(text) > MOST_CHARACTERS or "\n" in text else text

@@ -75,6 +75,8 @@ def _check_fields(source: Json, schema: Json, at: str) -> Iterator[FieldError]:
     if source.get("reason") not in (None, *REASONS):
         yield not_supported(f"{at}.reason", source["reason"], REASONS)
     if (text := source.get("fieldPath")) and field_path(schema, text) is None:
+        if not text.strip():
+            yield invalid(f"{at}.fieldPath", text, "must be non-empty if specified")
         yield invalid(f"{at}.fieldPath", text, "must be a valid path")
 
 

@@ -16,7 +16,7 @@ from .types import BOOL, DOUBLE, DURATION, DYN, INT, STRING, TIMESTAMP, Type
 from .values import Unordered, Unreadable
 
 MOST_BYTES = 3 * 1024 * 1024  # What has no limit of its own must still fit in a request.
-_RESERVED = re.compile(
+RESERVED = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package"
     "|namespace|return|var|void|while"
 )
@@ -63,7 +63,7 @@ def shape_of(schema: Json, name: str = "selfType", is_resource: bool = False) ->
 
 def names_for(key: str) -> list[str]:
     """What a rule may call a property: `max-age` is `max__dash__age`."""
-    if _RESERVED.fullmatch(key):
+    if RESERVED.fullmatch(key):
         return [f"__{key}__", key]
     if not re.fullmatch(r"[a-zA-Z_./-][a-zA-Z0-9_./-]*", key):
         return []

@@ -126,7 +126,7 @@ _Fields = dict[int, list[Any]]
 def _fields(message: bytes) -> _Fields:
     """By number, as CEL's `syntax.proto` has them: the library ships no classes for it."""
     found: _Fields = defaultdict(list)
-    for each in UnknownFieldSet(Empty.FromString(message)):
+    for each in UnknownFieldSet(Empty.FromString(message)):  # type: ignore[attr-defined]
         found[each.field_number].append(each.data)
     return found
 

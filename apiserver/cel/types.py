@@ -26,6 +26,7 @@ DOUBLE = Type("double")
 STRING = Type("string")
 TIMESTAMP = Type("google.protobuf.Timestamp")
 DURATION = Type("google.protobuf.Duration")
+VARIABLES = "kubernetes.variables"  # The one object in which a field that is null is present.
 SHORT_NAMES = {TIMESTAMP.name: "timestamp", DURATION.name: "duration", NULL.name: "null"}
 NEVER_NULL = ("bool", "int", "uint", "double", "string", "bytes", "list", "map", "type")
 

@@ -51,12 +51,6 @@ class Unordered(list[Any]):
         self.identify = identify
 
 
-class Lazy(dict[str, Any]):
-    """An object whose fields are worked out when they are first read."""
-
-    cel_type = "map"
-
-
 @dataclass(frozen=True)
 class Unreadable:
     """Stands for a text that lacks its schema's format. No function takes it."""
