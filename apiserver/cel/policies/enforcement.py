@@ -142,7 +142,9 @@ def _bound_policies(store: Store, *_revisions: int) -> list[Policy]:
     for name in sorted(bindings):
         if policy := store.peek(VALIDATING_ADMISSION_POLICIES, Key("", name)):
             spec: Object = policy["spec"]
-            criteria = Criteria.of(spec["matchConstraints"], spec["matchConstraints"]["resourceRules"])
+            criteria = Criteria.of(
+                spec["matchConstraints"], spec["matchConstraints"]["resourceRules"]
+            )
             policies.append(Policy(name, spec, encode(spec), criteria, bindings[name]))
     return policies
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from wherry.api.names import path_segment
 from wherry.api.objects import Json
 
+from ...admission.rule_checks import check_rule
 from ...field_errors import FieldError, duplicate
 from ...kinds.checks import all_of, each, fields, obeys, one_of, repeats
 from ...kinds.metadata import check_selector
-from RULEMOD import RULEFN
 
 
 def default_match_resources(match: Json | None) -> None:
@@ -27,7 +27,7 @@ def _check_names(names: Sequence[str], at: str) -> Iterator[FieldError]:
         yield duplicate(f"{at}[{index}]", name)
 
 
-_check_rules = each(all_of(fields(resourceNames=_check_names), RULEFN))
+_check_rules = each(all_of(fields(resourceNames=_check_names), check_rule))
 check_match_resources = fields(
     matchPolicy=one_of("Equivalent", "Exact"),
     namespaceSelector=check_selector,

@@ -8,7 +8,7 @@ from wherry.api.selectors import Selector
 from ...call import Server
 from ...catalog import Catalog
 from ...resource import Resource
-from ...store.entries import Entry
+from ...store.entries import Entry, Query
 
 
 class Misconfigured(Exception):
@@ -49,7 +49,9 @@ async def find_params(
                 "no params found for policy binding with `Deny` parameterNotFoundAction"
             )
     if resource.definition:
-        return [decode(each) for each in await resource.definition.served([e.data for e in entries])]
+        return [
+            decode(each) for each in await resource.definition.served([e.data for e in entries])
+        ]
     things = [entry.decoded() for entry in entries]
     return list(map(resource.conversion.from_stored, things)) if resource.conversion else things
 
