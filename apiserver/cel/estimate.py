@@ -1,8 +1,8 @@
 """The most that a rule can cost, from the sizes that its schema allows.
 
 The arithmetic is upstream's, so that the same definitions pass. That includes two guesses that
-are too low and that real definitions rely on: a map's keys are empty, and the items of a computed
-list are as large as `self`. The meter catches what this lets through.
+are too low and that real definitions rely on: a map's keys are empty, and no part of a computed
+value is larger than `self`. The meter catches what this lets through.
 """
 
 import math
@@ -76,7 +76,11 @@ class _Estimator:
         fields = (operand.shape.fields if operand.shape else None) or {}
         found = next((_of(each) for key, each in fields.values() if key == node.field), None)
         is_free = node.mode == "get" and node.operand.type.name in ("dyn", "optional_type")
-        return replace(found or operand.item or _unknown(node), cost=operand.cost + (not is_free))
+        found = replace(found or operand.item or _unknown(node), cost=operand.cost + (not is_free))
+        is_computed = isinstance(node.operand, Call) and node.operand.function != "_[_]"
+        if is_computed or node.operand.type.name == "optional_type":
+            return replace(found, size=min(found.size, self.root.size))
+        return found
 
     def _call(self, node: Call, args: list[_Bound]) -> _Bound:
         spent, sizes = _total(args), [each.size for each in args]
