@@ -23,11 +23,12 @@ async def validate(change: Change) -> None:
 def _steps(operation: Operation, kind: Kind[Object], subresource: str) -> Sequence[Sequence[Step]]:
     # Imported late: steps use the kinds' defaults, and kinds with subresources use the write path.
     from ..auth import admission as access
+    from ..cel import policies
     from ..kinds import autoscaling, infrastructure, network, storage, teams
     from . import built_in
 
     # Quotas must validate last, and a pod is sized once it has the defaults of its LimitRanges.
-    subjects = built_in, access, storage, network, infrastructure, teams, autoscaling
+    subjects = built_in, access, storage, network, infrastructure, policies, teams, autoscaling
     mutating = [each for subject in subjects for each in subject.MUTATING]
     validating = [each for subject in subjects for each in subject.VALIDATING]
     return [
