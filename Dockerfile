@@ -5,8 +5,8 @@ ARG BASE=debian:trixie-slim
 FROM ${BASE} AS system
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      busybox-static ca-certificates catatonit conntrack docker-cli docker.io etcd-client \
-      etcd-server iproute2 mount nftables procps python3 python3-venv \
+      busybox-static ca-certificates catatonit conntrack crun docker-cli docker.io \
+      etcd-client etcd-server iproute2 mount nftables procps python3 python3-venv \
  && rm -rf /var/lib/apt/lists/* /var/lib/etcd/*
 
 # A stage of its own, because the host's pip settings can hold a password.

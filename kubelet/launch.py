@@ -31,6 +31,7 @@ def sandbox_spec(context: NodeContext, pod: Pod) -> SandboxSpec:
         host_network=spec.get("hostNetwork", False),
         host_ipc=spec.get("hostIPC", False),
         host_pid=spec.get("hostPID", False),
+        shares_processes=spec.get("shareProcessNamespace", False),
         sysctls={each["name"].replace("/", "."): each["value"] for each in sysctls},
     )
 

@@ -75,6 +75,7 @@ class SandboxSpec:
     host_ipc: bool
     host_pid: bool
     sysctls: Mapping[str, str]
+    shares_processes: bool = False
 
 
 @dataclass(frozen=True)

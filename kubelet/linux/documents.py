@@ -16,11 +16,11 @@ SCHEME = "docker://"
 POD_UID = "io.kubernetes.pod.uid"
 POD_NAME, POD_NAMESPACE = "io.kubernetes.pod.name", "io.kubernetes.pod.namespace"
 CONTAINER_NAME = "io.kubernetes.container.name"
-SANDBOX_NAME = "POD"  # No container can have it: their names are in lower case.
-ATTEMPT, CRASHES, SANDBOX_ID, IMAGE, ADDRESS, MESSAGE_FROM_LOGS = (
-    f"dev.wherry.{name}"
-    for name in ("attempt", "crashes", "sandbox", "image", "address", "message-from-logs")
+PAUSE_NAME = "POD"  # No container can have it: their names are in lower case.
+ATTEMPT, CRASHES, SANDBOX_ID, IMAGE, MESSAGE_FROM_LOGS = (
+    f"dev.wherry.{name}" for name in ("attempt", "crashes", "sandbox", "image", "message-from-logs")
 )
+SHARED_MEMORY = "/dev/shm"
 LOG_LIMITS = {"max-size": "10m", "max-file": "2"}
 # Left empty it is private, but for paths around Docker's own folder, where Docker refuses that.
 PROPAGATION = {"None": "", "HostToContainer": "rslave", "Bidirectional": "rshared"}
@@ -30,18 +30,16 @@ def docker_name(pod: SandboxSpec, container: str, attempt: int = 0) -> str:
     return f"k8s_{container}_{pod.pod}_{pod.namespace}_{pod.uid}_{attempt}"
 
 
-def sandbox_config(spec: SandboxSpec, image: str, address: str, oom_score: int) -> Json:
-    """Docker gives it an empty network namespace, twice as fast as one on a bridge. We wire it."""
+def pause_config(spec: SandboxSpec, sandbox: str, image: str, oom_score: int) -> Json:
+    """For a pod whose containers see each other's processes: that namespace needs a first one."""
     return {
         "Image": image,
         "Entrypoint": ["/pause", "-P"],
-        "Hostname": spec.hostname,
         "NetworkDisabled": True,
-        "Labels": _labels(spec, SANDBOX_NAME) | {ADDRESS: address},
+        "Labels": _labels(spec, PAUSE_NAME),
         "HostConfig": {
+            "Annotations": {SANDBOX_ID: sandbox},
             "NetworkMode": "none",
-            "IpcMode": "host" if spec.host_ipc else "shareable",
-            "Sysctls": spec.sysctls,
             "CapDrop": ["ALL"],
             "SecurityOpt": ["no-new-privileges", "seccomp=unconfined"],
             "ReadonlyRootfs": True,
@@ -56,8 +54,10 @@ def container_config(
 ) -> Json:
     """`seccomp` is the text of the container's own profile, if it has one."""
     pod, security, limits = spec.pod, spec.security, spec.limits
-    sandbox, processes = _join(spec.sandbox), _join(spec.processes_of)
+    neighbour = docker_name(pod, PAUSE_NAME) if pod.shares_processes else bare(spec.processes_of)
     mounts = list(spec.mounts)
+    if not pod.host_ipc and all(each.target != SHARED_MEMORY for each in mounts):
+        mounts.append(Mount(f"{spec.sandbox}/shm", SHARED_MEMORY))
     if spec.message_path and all(each.target != spec.message_path for each in mounts):
         mounts.append(Mount(message_file, spec.message_path))
     options = ["no-new-privileges"] if security.no_new_privileges else []
@@ -65,6 +65,8 @@ def container_config(
         options.append(f"seccomp={seccomp or 'unconfined'}")
     return {
         "Image": spec.image_id,
+        "Hostname": "" if pod.host_network else pod.hostname,
+        "NetworkDisabled": not pod.host_network,
         "Entrypoint": spec.command or None,
         "Cmd": spec.args or None,
         "Env": [f"{name}={value}" for name, value in spec.env.items()],
@@ -83,10 +85,13 @@ def container_config(
             MESSAGE_FROM_LOGS: "true" if spec.message_from_logs else "",
         },
         "HostConfig": {
-            "NetworkMode": "host" if pod.host_network else sandbox,
+            # The sandbox's namespaces take the place of the empty ones that these ask for.
+            "Annotations": {SANDBOX_ID: spec.sandbox},
+            "NetworkMode": "host" if pod.host_network else "none",
             "UTSMode": "host" if pod.host_network else "",
-            "IpcMode": "host" if pod.host_ipc else sandbox,
-            "PidMode": "host" if pod.host_pid else processes,
+            "IpcMode": "host" if pod.host_ipc else "private",
+            "PidMode": "host" if pod.host_pid else neighbour and f"container:{neighbour}",
+            "Sysctls": pod.sysctls,
             "Mounts": [_mount(each) for each in mounts],
             "GroupAdd": [str(each) for each in security.groups],
             "CapAdd": security.add,
@@ -140,10 +145,6 @@ def started_at(details: Object) -> datetime:
 
 def bare(run: str) -> str:
     return run.removeprefix(SCHEME)
-
-
-def _join(run: str) -> str:
-    return f"container:{bare(run)}" if run else ""
 
 
 def _labels(pod: SandboxSpec, container: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ import socket
 import subprocess
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
 
 from wherry.rules.pod_network import MTU, link_name
 
@@ -42,14 +43,14 @@ class PodNetwork:
             self._addresses[uid] = self._last = address
         return address
 
-    async def connect(self, uid: str, pod_range: str, pid: int) -> None:
-        """Wire up the network namespace of that process."""
+    async def connect(self, uid: str, pod_range: str, network: Path) -> None:
+        """Wire up the network namespace that is mounted there."""
         link, address, router = link_name(uid), self._addresses[uid], gateway(pod_range)
         await self._remove_link(uid)
         await _ip(
             [
                 _refuse(str(IPv4Network(pod_range))),
-                f"link add {link} mtu {MTU} type veth peer name eth0 mtu {MTU} netns {pid}",
+                f"link add {link} mtu {MTU} type veth peer name eth0 mtu {MTU} netns {network}",
                 f"address add {router}/32 dev {link}",
                 f"link set {link} up",
                 f"route replace {address}/32 dev {link}",
@@ -57,12 +58,13 @@ class PodNetwork:
         )
         await _ip(
             [
+                "link set lo up",
                 f"address add {address}/32 dev eth0",
                 "link set eth0 up",
                 f"route add {router}/32 dev eth0",
                 f"route add default via {router}",
             ],
-            inside=pid,
+            inside=network,
         )
 
     async def release(self, uid: str) -> None:
@@ -90,9 +92,9 @@ def _refuse(addresses: str) -> str:
     return f"route replace unreachable {addresses} metric {LAST_RESORT_METRIC}"
 
 
-async def _ip(commands: Sequence[str], inside: int | None = None) -> None:
+async def _ip(commands: Sequence[str], inside: Path | None = None) -> None:
     """iproute2 speaks netlink for us: a short process, where a library would stay in memory."""
-    enter = ["nsenter", f"--net=/proc/{inside}/ns/net"] if inside else []
+    enter = ["nsenter", f"--net={inside}"] if inside else []
     script = "".join(f"{each}\n" for each in commands)
     done = await in_thread(
         lambda: subprocess.run(

@@ -29,26 +29,25 @@ from ..runtime import (
     Observed,
     Run,
     RuntimeFailure,
-    Sandbox,
     SandboxSpec,
 )
 from . import documents, engine, host
 from .changes import watch_changes
 from .checks import run_check
-from .documents import CONTAINER_NAME, POD_UID, SANDBOX_NAME, SCHEME, bare, docker_name
+from .documents import CONTAINER_NAME, PAUSE_NAME, POD_UID, SCHEME, bare, docker_name
 from .engine import DEADLINE_SECONDS, Clash, Gone, in_thread, stream
 from .frames import LogDecoder
 from .images import SANDBOX_IMAGE, DockerImages
 from .log_files import LogFiles
 from .meter import NodeMeter
 from .network import PodNetwork
+from .sandboxes import Sandboxes, network_of
 from .storage import PodFolders, show_at
 
 log = logging.getLogger(__name__)
 
 PAUSE_PROGRAM = Path("/usr/bin/catatonit")  # Static. With -P it only reaps orphaned processes.
 LOG_STORE, SHOWN_LOGS = Path("/var/lib/docker/pod-logs"), Path("/var/log")
-WIRED = "sandbox"  # A note that names the sandbox whose network is complete.
 MOST_DESCRIPTORS = 2**20
 MOST_MESSAGE_BYTES, MOST_LOG_MESSAGE_BYTES, MOST_LOG_MESSAGE_LINES = 4096, 2048, 80
 
@@ -64,9 +63,10 @@ class DockerRuntime:
         self.meter = NodeMeter(state, self.storage, self._log_files, sized_containers)
         self._state = state
         self._network = PodNetwork(self.storage, cluster_ranges)
+        self._sandboxes = Sandboxes(self.storage)
         self._least_oom_score = host.least_oom_score()
         # By pod, then by container and its state: an inspection holds until that state changes.
-        self._inspected: dict[str, dict[tuple[str, str], Run | Sandbox]] = {}
+        self._inspected: dict[str, dict[tuple[str, str], Run]] = {}
 
     async def connect(self) -> Machine:
         try:
@@ -81,7 +81,6 @@ class DockerRuntime:
         while True:
             try:
                 self._api = self.images.api = await engine.connect()
-                await self._ensure_sandbox_image()
                 machine = host.describe(await in_thread(self._api.info), self._state)
                 host.ensure_machine_id(machine.info["machineID"])
                 return machine
@@ -97,38 +96,30 @@ class DockerRuntime:
             await watch_changes(self._api, self.storage.uids, listener)
 
     async def observe(self, uid: str) -> Observed:
-        known, found = self._inspected.get(uid, {}), {}
+        known, found, pause_runs = self._inspected.get(uid, {}), {}, False
         for each in await self._containers(uid):
             key = each["Id"], each["State"]
+            if each["Labels"][CONTAINER_NAME] == PAUSE_NAME:
+                pause_runs = each["State"] == "running"
+                continue
             with suppress(Gone):  # It can vanish between the list and the inspection.
-                if thing := known.get(key) or await self._inspect(uid, each["Id"]):
-                    found[key] = thing
+                if run := known.get(key) or await self._inspect(uid, each["Id"]):
+                    found[key] = run
         self._inspected[uid] = found
         if not found:
             del self._inspected[uid]
-        sandbox = next((each for each in found.values() if isinstance(each, Sandbox)), None)
-        if sandbox and self.storage.recall(uid, WIRED) != sandbox.id:
-            sandbox = replace(sandbox, ready=False)
-        return Observed(sandbox, [each for each in found.values() if isinstance(each, Run)])
+        return Observed(self._sandboxes.find(uid, pause_runs), list(found.values()))
 
     async def make_sandbox(self, spec: SandboxSpec) -> None:
         address = "" if spec.host_network else self._network.allocate(spec.uid, spec.pod_range)
-        # None is kept ready: containers take their hostname from it, and it is fixed at creation.
-        config = documents.sandbox_config(spec, SANDBOX_IMAGE, address, self._least_oom_score)
-        try:
-            sandbox = await self._create(config, docker_name(spec, SANDBOX_NAME))
-        except Gone:  # Someone has pruned the node's images.
-            await self._ensure_sandbox_image()
-            sandbox = await self._create(config, docker_name(spec, SANDBOX_NAME))
-        await self.start(sandbox)
+        sandbox = await self._sandboxes.make(spec.uid)
         if address:
-            details = await in_thread(lambda: self._api.inspect_container(bare(sandbox)))
-            if not details["State"]["Pid"]:
-                raise RuntimeFailure("the sandbox ended as soon as it had started")
-            await self._network.connect(spec.uid, spec.pod_range, details["State"]["Pid"])
-            made = Sandbox(sandbox, True, address, documents.started_at(details))
-            self._inspected.setdefault(spec.uid, {})[bare(sandbox), "running"] = made
-        self.storage.record(spec.uid, WIRED, sandbox)
+            await self._network.connect(spec.uid, spec.pod_range, network_of(sandbox))
+        if spec.shares_processes:
+            await self._ensure_sandbox_image()
+            config = documents.pause_config(spec, sandbox, SANDBOX_IMAGE, self._least_oom_score)
+            await self.start(await self._create(config, docker_name(spec, PAUSE_NAME)))
+        self._sandboxes.complete(spec.uid, sandbox, address, paused=spec.shares_processes)
 
     async def create(self, spec: ContainerSpec) -> str:
         message_file = self.storage.new_message_file(spec.pod.uid, spec.name, spec.attempt)
@@ -184,9 +175,10 @@ class DockerRuntime:
 
     async def release_pod(self, uid: str) -> None:
         for each in await self._containers(uid):
-            if each["Labels"][CONTAINER_NAME] == SANDBOX_NAME:
+            if each["Labels"][CONTAINER_NAME] == PAUSE_NAME:
                 await self.remove(each["Id"])
         await self._network.release(uid)
+        await self._sandboxes.remove(uid)
         for part in "subpaths", "volumes":
             await in_thread(partial(self.storage.remove, uid, part))
 
@@ -210,16 +202,13 @@ class DockerRuntime:
 
         try:
             return await in_thread(create)
-        except Clash:  # An attempt that was cut short, or a dead sandbox.
+        except Clash:  # An attempt that was cut short, or a dead pause container.
             await self.remove(name)
             return await in_thread(create)
 
-    async def _inspect(self, uid: str, container: str) -> Run | Sandbox | None:
+    async def _inspect(self, uid: str, container: str) -> Run | None:
         details = await in_thread(lambda: self._api.inspect_container(container))
         labels = details["Config"]["Labels"]
-        if labels[CONTAINER_NAME] == SANDBOX_NAME:
-            running, address = details["State"]["Running"], labels.get(documents.ADDRESS, "")
-            return Sandbox(SCHEME + container, running, address, documents.started_at(details))
         self._log_files.publish(details)
         run = documents.run_from(details)
         if not run or not run.exit or run.exit.message:

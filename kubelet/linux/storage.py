@@ -1,7 +1,7 @@
 """Each pod's folder on the node: its volumes, its files for /etc, and notes for the next kubelet.
 
     pods/UID/volumes/NAME    pods/UID/etc/hosts    pods/UID/messages/CONTAINER.ATTEMPT
-    pods/UID/subpaths/SLOT   pods/UID/address      pods/UID/sandbox
+    pods/UID/subpaths/SLOT   pods/UID/address      pods/UID/sandbox     pods/UID/namespaces
 
 Everything of a pod lies here, and nothing is deleted before all mounts below it are gone, so
 removing a pod never reaches into a folder that was only lent to it.
@@ -21,7 +21,7 @@ from ..runtime import File, RuntimeFailure
 from .claims import ensure
 
 CURRENT = "..data"  # As in Kubernetes: programs watch for this link to change.
-MS_NOSUID, MS_NODEV, MS_BIND = 2, 4, 4096
+MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_BIND = 2, 4, 8, 4096
 MNT_DETACH, UMOUNT_NOFOLLOW = 2, 8
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -35,7 +35,7 @@ class PodFolders:
         return [each.name for each in self._root.iterdir()]
 
     def record(self, uid: str, note: str, text: str) -> None:
-        path = self._make_room(uid, note)
+        path = self.make_room(uid, note)
         (draft := path.with_suffix(".new")).write_text(text)
         draft.replace(path)
 
@@ -49,11 +49,11 @@ class PodFolders:
         self._path(uid, *steps).unlink(missing_ok=True)
 
     def folder(self, uid: str, volume: str, group: int | None, memory_bytes: int | None) -> str:
-        path = self._make_room(uid, "volumes", volume)
+        path = self.make_room(uid, "volumes", volume)
         path.mkdir(mode=0, exist_ok=True)
         if memory_bytes is not None and not os.path.ismount(path):
             size = f",size={memory_bytes}" if memory_bytes else ""
-            _mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, f"mode=0{size}")
+            mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, f"mode=0{size}")
         if not path.stat().st_mode & 0o777:  # Only while it is new: a container may change these.
             os.chown(path, -1, -1 if group is None else group)
             path.chmod(0o777 if group is None else 0o777 | stat.S_ISGID)
@@ -76,21 +76,21 @@ class PodFolders:
 
     def sub_path(self, uid: str, slot: str, volume_path: str, inside: str) -> str:
         """Docker would follow a path later, when a container may have made it a link to `/`."""
-        pin = self._make_room(uid, "subpaths", slot)
+        pin = self.make_room(uid, "subpaths", slot)
         descriptor = open_inside(Path(volume_path), inside)
         try:
             _unmount_below(pin)
             with suppress(FileNotFoundError):
                 pin.rmdir() if pin.is_dir() else pin.unlink()
             pin.mkdir() if stat.S_ISDIR(os.fstat(descriptor).st_mode) else pin.touch()
-            _mount(f"/proc/self/fd/{descriptor}", pin, "", MS_BIND, "")
+            mount(f"/proc/self/fd/{descriptor}", pin, "", MS_BIND, "")
         finally:
             os.close(descriptor)
         return str(pin)
 
     def etc_file(self, uid: str, name: str, text: str) -> str:
         """Written in place, as running containers have the file itself mounted."""
-        path, content = self._make_room(uid, "etc", name), text.encode()
+        path, content = self.make_room(uid, "etc", name), text.encode()
         if not path.exists() or path.stat().st_size != len(content) or path.read_bytes() != content:
             path.write_bytes(content)
             path.chmod(0o644)
@@ -114,7 +114,7 @@ class PodFolders:
         if path.exists():
             shutil.rmtree(path)
 
-    def _make_room(self, uid: str, *steps: str) -> Path:
+    def make_room(self, uid: str, *steps: str) -> Path:
         path = self._path(uid, *steps)
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
@@ -180,7 +180,7 @@ def open_inside(volume: Path, inside: str) -> int:
 def show_at(target: Path, folder: Path) -> None:
     """Mount the folder there too, unless it is."""
     if not target.samefile(folder):
-        _mount(str(folder), target, "", MS_BIND, "")
+        mount(str(folder), target, "", MS_BIND, "")
 
 
 def _discard(path: Path) -> None:
@@ -190,7 +190,7 @@ def _discard(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _mount(source: str, target: Path, type_: str, flags: int, options: str) -> None:
+def mount(source: str, target: Path, type_: str, flags: int, options: str) -> None:
     texts = map(os.fsencode, (source, str(target), type_))
     if _libc.mount(*texts, ctypes.c_ulong(flags), options.encode()):
         raise RuntimeFailure(f"cannot mount {target}: {os.strerror(ctypes.get_errno())}")

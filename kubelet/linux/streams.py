@@ -5,7 +5,6 @@ would need a thread for each direction and can lose the first bytes in a buffer 
 """
 
 import asyncio
-import ctypes
 import errno
 import os
 import signal
@@ -14,7 +13,6 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import docker
 
@@ -28,8 +26,8 @@ from . import engine
 from .documents import bare
 from .engine import DEADLINE_SECONDS, in_thread
 from .frames import HEADER_BYTES
+from .sandboxes import enter_network
 
-CLONE_NEWNET = 0x40000000
 CONNECT_SECONDS = 10
 # Docker must have keys that detach from a terminal. Its own begin with Ctrl-P, which shells need.
 DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-],ctrl-@"
@@ -71,16 +69,10 @@ class DockerStreams:
             yield Attachment(api, container, link, details["Config"]["Tty"])
 
     async def connect(self, sandbox: str | None, hosts: Sequence[str], port: int) -> Link:
-        pid = None
-        if sandbox:
-            api = await self._engine()
-            pid = (await in_thread(lambda: api.inspect_container(bare(sandbox))))["State"]["Pid"]
-            if not pid:
-                raise RuntimeFailure("the pod is not running")
         problems = []
         for host in hosts:
             try:
-                return await _connect(pid, host, port)
+                return await _connect(sandbox, host, port)
             except TimeoutError:
                 raise RuntimeFailure(f"dial tcp {host}:{port}: i/o timeout") from None
             except OSError as error:
@@ -277,9 +269,9 @@ async def _exit_of(pid: int) -> None:
             os.close(handle)
 
 
-async def _connect(pid: int | None, host: str, port: int) -> Link:
+async def _connect(sandbox: str | None, host: str, port: int) -> Link:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    plain = await in_thread(lambda: _socket_beside(pid, family))
+    plain = await in_thread(lambda: _socket_beside(sandbox, family))
     try:
         plain.setblocking(False)
         async with asyncio.timeout(CONNECT_SECONDS):
@@ -291,11 +283,8 @@ async def _connect(pid: int | None, host: str, port: int) -> Link:
         raise
 
 
-def _socket_beside(pid: int | None, family: int) -> socket.socket:
+def _socket_beside(sandbox: str | None, family: int) -> socket.socket:
     """A socket stays in the network where it was made. This thread moves there, and then ends."""
-    if pid:
-        with Path(f"/proc/{pid}/ns/net").open("rb") as network:
-            if ctypes.CDLL(None, use_errno=True).setns(network.fileno(), CLONE_NEWNET):
-                cause = os.strerror(ctypes.get_errno())
-                raise RuntimeFailure(f"cannot enter the pod's network: {cause}")
+    if sandbox:
+        enter_network(sandbox)
     return socket.socket(family)

@@ -3,7 +3,7 @@
 from functools import partial
 
 import pytest
-from support.kubelet import Pods, RealNode, container, of
+from support.kubelet import IDLE, Pods, RealNode, container, of
 
 from wherry.api.kinds import NODES, PODS
 from wherry.api.objects import Key, dig, key_of, uid_of
@@ -74,10 +74,28 @@ def test_a_killed_kubelet_adopts_its_pods_and_finishes_their_deletion(pods, node
 
 
 def test_a_dead_sandbox_is_rebuilt_with_its_address_and_its_init_containers(pods, node):
-    pod = pods.ready(pods.create("web", SERVER, initContainers=[container("init", "true")]))
+    init = [container("init", "true")]
+    pod = pods.ready(pods.create("web", SERVER, initContainers=init, shareProcessNamespace=True))
     node.sh('docker kill $(docker ps -q -f name="k8s_POD_.*$1")', uid_of(pod))
     now = pods.until(pod, lambda now: of(now, "restartCount") == 1 and is_ready(now))
     assert (of(now, "restartCount", "init"), now["status"]["podIP"]) == (1, pod["status"]["podIP"])
     assert "web" in eventually(
         lambda: node.sh('busybox wget -qO- "$1:8080"', now["status"]["podIP"])
     )
+
+
+def test_containers_share_their_pods_sandbox_and_no_text_leads_them_into_another(pods):
+    show = "readlink /proc/self/ns/net; readlink /proc/self/ns/ipc; hostname; ls /dev/shm"
+    decoy = [{"name": "X", "value": '"dev.wherry.sandbox":"/proc/1/ns", {"type":"network"}'}]
+    first = container("first", f"touch /dev/shm/$(hostname); {show}", env=decoy)
+    made = [
+        pods.create(name, container("main", f"{show}; {IDLE}"), initContainers=[first])
+        for name in ("one", "two")
+    ]
+    views = []
+    for pod in map(pods.ready, made):
+        view = pods.logs(pod, container="first")
+        assert view.split()[2:] == [pod["metadata"]["name"]] * 2
+        eventually(lambda pod=pod, view=view: pods.logs(pod, container="main") == view)
+        views.append(set(view.split()))
+    assert not views[0] & views[1]

@@ -128,7 +128,7 @@ def test_exec_carries_much_input_both_outputs_and_the_exit_code(tools, client):
 def test_a_missing_program_is_an_error_and_not_output(tools, client):
     done = tools[client]("exec", "web", "--", "no-such-program")
     assert (done.returncode, done.stdout) == (1, b"")
-    assert b'"no-such-program": executable file not found' in done.stderr
+    assert b"executable file `no-such-program` not found" in done.stderr
 
 
 @every_client

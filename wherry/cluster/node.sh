@@ -6,6 +6,7 @@
 set -eu
 
 readonly EARLY_SOCKET=/run/dockerd.sock
+readonly OCI_RUNTIME=/run/oci-runtime
 readonly WAY_OUT=/etc/wherry/docker.env
 readonly POD_STOP_SECONDS=5
 export DOCKER_HOST=unix://$EARLY_SOCKET
@@ -40,9 +41,11 @@ run_daemon() {
   if [ -f $WAY_OUT ]; then
     while IFS= read -r setting; do export "${setting?}"; done <$WAY_OUT
   fi
+  install -m 755 "${BASH_SOURCE%/*}/oci-runtime.sh" $OCI_RUNTIME
   # It has no TCP port, which pods could reach, and no networking: the kubelet wires pods itself.
   keep_running dockerd --host "$DOCKER_HOST" --live-restore --log-level=warn \
-    --bridge=none --ip-forward=false --iptables=false --ip6tables=false
+    --bridge=none --ip-forward=false --iptables=false --ip6tables=false \
+    --add-runtime=wherry=$OCI_RUNTIME --default-runtime=wherry
 }
 
 prepare_mounts() {
