@@ -15,7 +15,7 @@ import aiohttp
 from yarl import URL
 
 from wherry.api.channels import port_number
-from wherry.api.metrics import MOST_LISTED_METRICS, SeriesReport, wants_scraping
+from wherry.api.metrics import MOST_LISTED_METRICS, UP, SeriesReport, wants_scraping
 from wherry.api.objects import annotations_of, key_of, name_of, namespace_of, uid_of
 from wherry.api.selectors import Selector
 from wherry.api.types import Pod
@@ -79,7 +79,7 @@ class Scraper:
         self, namespace: str, metric: str, selector: Selector, by: str
     ) -> list[SeriesReport]:
         return [
-            _report(worker.pod, target, target.offers.get(metric), selector, by)
+            _report(worker.pod, target, metric, selector, by)
             for worker, target in self._targets.items()
             if namespace_of(worker.pod) == namespace
         ]
@@ -176,10 +176,11 @@ def _has_begun(worker: PodWorker) -> bool:
     return worker.status.get("phase") == "Running" and not worker.facts.ending
 
 
-def _report(
-    pod: Pod, target: _Target, source: Source | None, selector: Selector, by: str
-) -> SeriesReport:
-    scrapes, problem = target.scrapes, target.problem
+def _report(pod: Pod, target: _Target, metric: str, selector: Selector, by: str) -> SeriesReport:
+    scrapes, problem, source = target.scrapes, target.problem, target.offers.get(metric)
+    if metric == UP:
+        scrapes, problem = [Scrape(time.time(), {UP: {"": int(not problem)}})], ""
+        source = Source(UP, as_rate=False)
     is_rate = bool(source and source.as_rate)
     if is_rate and len(scrapes) < 2:
         problem = problem or "a rate needs a second scrape, which is due within seconds"

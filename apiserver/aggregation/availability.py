@@ -23,6 +23,7 @@ from ..webhooks.caller import CallFailed, Route, ask
 from .api_service import API_SERVICE, AVAILABLE, STATUS, available
 from .documents import read_openapi_query, read_resources
 from .extensions import Extension
+from .leader import leader_of
 from .proxy import on_behalf_of
 from .reaching import NoBackend, route_of
 
@@ -39,7 +40,7 @@ _HEADERS = [
 
 async def watch_over_extensions(server: Server, changed: asyncio.Event) -> None:
     checkers: dict[Extension, asyncio.Task[None]] = {}
-    seen: dict[Extension, list[int]] = {}
+    seen: dict[Extension, object] = {}
     async with asyncio.TaskGroup() as tasks:
         while True:
             changed.clear()
@@ -55,8 +56,10 @@ async def watch_over_extensions(server: Server, changed: asyncio.Event) -> None:
             await changed.wait()
 
 
-def _revisions(server: Server, extension: Extension) -> list[int]:
+def _revisions(server: Server, extension: Extension) -> object:
     """Of what a check depends on. Not of the status: two API servers may disagree on that."""
+    if extension.is_built_in:
+        return leader_of(server.store)
     store, named = server.store, extension.spec["service"]
     key = Key(named["namespace"], named["name"])
     entries = [store.entry(SERVICES, key), *slices_of(store, key)]
@@ -96,7 +99,8 @@ async def _check(server: Server, extension: Extension) -> Json:
         if not 200 <= head.code < 300:
             raise CallFailed(f"bad status from {url}: {head.code}")
     except (CallFailed, TimeoutError) as error:
-        extension.is_fresh = False
+        # Our own lists stay true, and a stale one would make every kubectl complain.
+        extension.is_fresh &= extension.is_built_in
         if isinstance(error, NoBackend):
             return available(False, error.reason, str(error))
         why = f"failing or missing response from {url}: {str(error) or 'context deadline exceeded'}"

@@ -10,6 +10,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from wherry.api.kinds import API_SERVICES
+from wherry.api.metrics import (
+    CONTROLLER_MANAGER,
+    CUSTOM_GROUP,
+    CUSTOM_VERSIONS,
+    POD_METRICS,
+    built_in_service,
+)
 from wherry.api.objects import Json, Object, holds, name_of
 
 from ..target import Target
@@ -32,6 +39,10 @@ class Extension:
     is_fresh: bool = False
     openapi_query: str | None = None  # Of its OpenAPI document's URL, if it has one.
     doubted: asyncio.Event = field(default_factory=asyncio.Event)  # Asks for a check soon.
+
+    @property
+    def is_built_in(self) -> bool:
+        return bool(CONTROLLER_MANAGER.items() <= self.spec["service"].items())
 
     @property
     def root(self) -> str:
@@ -71,10 +82,22 @@ class Extensions:
 
 def _handed_over(server: "Server") -> list[Object]:
     ours = {(each.kind.group, each.kind.version) for each in server.catalog.built_in}
-    entries = server.store.shelf(API_SERVICES).entries.values()
+    stored = [entry.decoded() for entry in server.store.shelf(API_SERVICES).entries.values()]
     return [
         service
-        for entry in entries
-        if "service" in (spec := (service := entry.decoded())["spec"])
+        for service in (*stored, *_fallbacks(stored))
+        if "service" in (spec := service["spec"])
         and (spec.get("group", ""), spec["version"]) not in ours
     ]
+
+
+def _fallbacks(stored: Sequence[Object]) -> list[Json]:
+    """The built-in custom metrics. Were they stored, an adapter's chart could not be installed.
+
+    All versions give way to any one of an adapter's, or clients would go on preferring ours. Until
+    a controller manager has registered the resource metrics, there is nobody to serve these.
+    """
+    groups = {service["spec"].get("group") for service in stored}
+    if CUSTOM_GROUP in groups or POD_METRICS.group not in groups:
+        return []
+    return [built_in_service(CUSTOM_GROUP, each, 200 - n) for n, each in enumerate(CUSTOM_VERSIONS)]

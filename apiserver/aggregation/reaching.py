@@ -14,6 +14,7 @@ from ..streams.dial import port_name, ready_endpoints, slices_of
 from ..webhooks.caller import CallFailed, Route, route_to
 from ..webhooks.client_config import Endpoint
 from .extensions import Extension
+from .leader import route_to_leader
 
 
 class NoBackend(CallFailed):
@@ -23,7 +24,9 @@ class NoBackend(CallFailed):
 
 
 async def route_of(server: Server, extension: Extension) -> Route:
-    """Its connections show the front-proxy certificate. Raises `CallFailed`."""
+    """A Service is shown the front-proxy certificate. Raises `CallFailed`."""
+    if extension.is_built_in:
+        return route_to_leader(server)
     endpoint = Endpoint.of(extension.spec)
     assert endpoint.service
     _check_service(server.store, endpoint.service, endpoint.port)

@@ -6,6 +6,7 @@ A kubelet is believed only about its own Node and the pods that are bound to it.
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -43,11 +44,11 @@ class Collector:
         self.kubelets: Kubelets | None = None
         self.endpoints: dict[str, Endpoint] = {}  # By node.
         self._usage, self._credentials = context.usage, context.settings.credentials
-        self._pods = context.informers.of(PODS)
+        self._pods, self._nodes = context.informers.of(PODS), context.informers.of(NODES)
         self._sources: dict[Endpoint, _Source] = {}
         self._moved = asyncio.Event()
-        self._settled: dict[Endpoint, asyncio.Event] = {}  # Has figures, or is given up on.
-        context.informers.of(NODES).listen(self._node_changed)
+        self._settled = defaultdict[Endpoint, asyncio.Event](asyncio.Event)  # Or given up on.
+        self._nodes.listen(self._node_changed)
 
     async def run(self) -> None:
         try:
@@ -64,23 +65,25 @@ class Collector:
                 for gone in following.keys() - wanted:
                     following.pop(gone).cancel()
                     self._replace(gone, _Source())
-                    del self._sources[gone], self._settled[gone]
+                    del self._sources[gone]
+                    self._settled.pop(gone, None)
                 for new in wanted - following.keys():
-                    self._sources[new], self._settled[new] = _Source(), asyncio.Event()
+                    self._sources[new] = _Source()
                     following[new] = tasks.create_task(self._follow(kubelets, new))
 
     async def first_figures(self) -> None:
         """Waits briefly for kubelets that are new, so that `top` works straight after `up`."""
         with suppress(TimeoutError):
             async with asyncio.timeout(FIRST_FIGURES_SECONDS):
-                for settled in list(self._settled.values()):
-                    await settled.wait()
+                await self._nodes.synced.wait()
+                for endpoint in set(self.endpoints.values()):
+                    await self._settled[endpoint].wait()
 
     def custom_metrics(self) -> list[str]:
         """A kubelet lists those of its modest pods first, so take from all in turn."""
         lists = (each.custom_metrics for each in self._sources.values())
         ranked = sorted(pair for names in lists for pair in enumerate(names))
-        return sorted(list(dict.fromkeys(name for _, name in ranked))[:MOST_LISTED_METRICS])
+        return list(dict.fromkeys(name for _, name in ranked))[:MOST_LISTED_METRICS]
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         name, endpoint = name_of(new or old or {}), endpoint_of(new)

@@ -13,7 +13,7 @@ from typing import Any
 from wherry.api import kinds
 from wherry.api.errors import ApiError, NotFound, Unavailable, not_found
 from wherry.api.kinds import NAMESPACES, PODS, SERVICES, Kind
-from wherry.api.metrics import CUSTOM_GROUP, SERIES_PATH, SeriesReport, wants_scraping
+from wherry.api.metrics import CUSTOM_GROUP, SERIES_PATH, UP, SeriesReport, wants_scraping
 from wherry.api.objects import Json, Key, Object, dig, labels_of, name_of, namespace_of, uid_of
 from wherry.api.quantity import format_quantity
 from wherry.api.selectors import NOTHING, Selector
@@ -49,9 +49,10 @@ class CustomApi:
         api_version = f"{CUSTOM_GROUP}/{version}"
         match steps:
             case []:
+                # Never an empty list, which older clients take for a failure.
                 resources = (
                     (f"{kind.resource}/{metric}", "MetricValueList", kind.namespaced)
-                    for metric in self._collector.custom_metrics()
+                    for metric in sorted({UP, *self._collector.custom_metrics()})
                     for kind in LISTED
                 )
                 return resource_list(api_version, resources, ["get"])

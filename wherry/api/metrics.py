@@ -17,6 +17,7 @@ SCHEDULER_HOST_NAME = "scheduler.wherry.internal"
 ADDRESS_ANNOTATION = "wherry.dev/address"  # `IP:PORT`, on the Endpoints of a process.
 
 USAGE_PATH, SERIES_PATH = "/stats/usage", "/stats/series"  # Wherry's own, on a kubelet.
+UP = "up"  # A custom metric of every scraped pod, as in Prometheus: 1 if its last scrape worked.
 MOST_LISTED_METRICS = 500  # Every kubectl reads that list. The others can still be asked for.
 
 
