@@ -11,7 +11,17 @@ from wherry.api.errors import ApiError
 from wherry.api.extensions import UNCHANGED_HEADER
 from wherry.api.kinds import Kind
 from wherry.api.names import path_segment
-from wherry.api.objects import Json, Key, Object, decode, encode, key_of, namespace_of, version_of
+from wherry.api.objects import (
+    Json,
+    Key,
+    Object,
+    decode,
+    dig,
+    encode,
+    key_of,
+    namespace_of,
+    version_of,
+)
 from wherry.api.selectors import Selector
 from wherry.failure import Failure
 
@@ -175,7 +185,7 @@ def listing(kind: Kind[T], reply: Json) -> Listing[T]:
     """Upstream leaves `kind` and `apiVersion` out of a list's items."""
     for item in (items := reply.get("items") or []):
         item["kind"], item["apiVersion"] = kind.name, kind.api_version
-    return Listing(items, version_of(reply))
+    return Listing(items, int(dig(reply, "metadata.resourceVersion") or 0))  # Metrics have none.
 
 
 def warning_texts(headers: Sequence[str]) -> list[str]:
