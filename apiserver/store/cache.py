@@ -98,6 +98,8 @@ class Cache:
         deleter = UNKNOWN_WRITER
         if note := transaction.get(keys.DELETED_BY):
             deleter, _ = self._envelopes.open(keys.DELETED_BY, note.kv.value)
+            if len(transaction) == 1:  # Old releases lose a delete at the compacted revision.
+                raise Gap(f"revision {note.kv.mod_revision} lacks its delete")
         for place, event in transaction.items():
             is_put, revision = event.type == pb.Event.PUT, event.kv.mod_revision
             if named := keys.parse_object_key(place):

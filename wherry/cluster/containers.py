@@ -95,7 +95,7 @@ class DockerRunner:
         """A firewall inside it. It keeps running and keeps its address. `start` ends that."""
         if self._state_of_living(component) == "paused":
             raise Failure(f"{component} is paused, and must be healed first")
-        write_private(self.home.fault_mark(component), b"")
+        write_private(self.home.fault_mark(component), self._this_run(component))
         with engine_errors(f"cut {component} off"):
             self._nft(component, PARTITION)
 
@@ -103,7 +103,9 @@ class DockerRunner:
         with engine_errors(f"look for {component}"):
             found = self.existing().get(component, {}).get("State")
         if found == "running":
-            return "partitioned" if self.home.fault_mark(component).exists() else "running"
+            mark = self.home.fault_mark(component)  # A restart by any hand ends a partition.
+            is_cut_off = mark.exists() and mark.read_bytes() == self._this_run(component)
+            return "partitioned" if is_cut_off else "running"
         return "paused" if found == "paused" else "stopped"
 
     def run_beside(self, component: str, module: str, words: Sequence[str]) -> str:
@@ -225,6 +227,9 @@ class DockerRunner:
             labels=self._labels(),
             remove=True,
         )
+
+    def _this_run(self, component: str) -> bytes:
+        return str(self.started_at(component)).encode()
 
     def _state_of_living(self, component: str) -> State:
         if (state := self.state(component)) == "stopped":

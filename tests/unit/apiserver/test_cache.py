@@ -14,6 +14,7 @@ from wherry.apiserver.store import watcher as watchers
 from wherry.apiserver.store.cache import Cache, Gap
 from wherry.apiserver.store.entries import Query, stored_form
 from wherry.apiserver.store.envelope import FORMAT, Envelopes, Stamp
+from wherry.apiserver.store.keys import DELETED_BY
 from wherry.apiserver.store.watcher import Watcher
 
 ENVELOPES = Envelopes({"one": bytes(32)})
@@ -107,6 +108,13 @@ def test_a_revision_out_of_turn_is_a_gap(revision):
     cache.advance([put(2)])
     with pytest.raises(Gap):
         cache.advance([put(revision)])
+
+
+def test_a_deleters_note_without_its_delete_is_a_gap():
+    value = ENVELOPES.seal(DELETED_BY, Stamp(FORMAT), b"")
+    note = pb.Event(kv=pb.KeyValue(key=DELETED_BY.encode(), mod_revision=2, value=value))
+    with pytest.raises(Gap):
+        new_cache().advance([note])
 
 
 def test_a_reload_closes_watchers_and_forgets_history():
