@@ -16,6 +16,7 @@ from wherry.api.history import MOST_WAIT_SECONDS, TRACES, Question, Subject
 from wherry.api.kinds import EVENTS
 from wherry.api.objects import Json, Object
 from wherry.api.selectors import field_term, parse_fields
+from wherry.api.sizing import USAGE_HISTORIES
 
 from ..call import Call
 from ..resource import Resource
@@ -79,7 +80,8 @@ def _readable(call: Call, namespaces: set[str]) -> tuple[list[Source], list[str]
     """Descendants live in their ancestor's namespace, or anywhere if it has none."""
     sources, hidden = [], set()
     stored = (each.stored.kind for each in call.server.catalog.resources if not each.answer)
-    for kind in {kind.resource: kind for kind in stored}.values():
+    # A workload's UsageHistory changes all the time, and never changes the workload.
+    for kind in {kind.resource: kind for kind in stored if kind != USAGE_HISTORIES}.values():
         for namespace in [""] if "" in namespaces else namespaces if kind.namespaced else ():
             target = Target("list", "", kind.group, kind.version, kind.plural, "", namespace)
             if call.server.gate.decide_from_cache(call.user, target).allowed:
