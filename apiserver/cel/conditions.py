@@ -11,6 +11,7 @@ from wherry.api.objects import Json
 from ..call import Call
 from ..field_errors import FieldError, duplicate, invalid, required, too_many
 from ..kinds.checks import is_qualified_name, repeats
+from .bulk import check_bulk
 from .errors import BudgetSpent, CompileError, EvaluationError, TooCostly
 from .meter import CONDITIONS_BUDGET, Meter
 
@@ -25,6 +26,9 @@ class ConditionError(Exception):
 def validate_conditions(
     conditions: Conditions, path: str, has_params: bool = False
 ) -> Iterator[FieldError]:
+    if too_much := check_bulk((each.get("expression", "") for each in conditions), path):
+        yield from too_much
+        return
     if len(conditions) > MOST_CONDITIONS:
         yield too_many(path, len(conditions), MOST_CONDITIONS)
     repeated = dict(repeats(condition.get("name") for condition in conditions))

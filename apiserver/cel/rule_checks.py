@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from wherry.api.objects import Json
 
 from ..field_errors import FieldError, invalid, not_allowed, not_supported, required
+from .bulk import check_bulk
 from .estimate import most_cost
 from .program import Program
 from .rule_tree import Place, Rule, field_path, root_of
@@ -19,8 +20,12 @@ _Costs = dict[str, float]  # By the path of the expression.
 
 
 def check_schema(schema: Json, path: str) -> Iterator[FieldError]:
+    root = root_of(schema)
+    if too_much := check_bulk(_expressions(root), path):
+        yield from too_much
+        return
     costs: _Costs = {}
-    yield from _check_place(root_of(schema), path, 1, "", costs)
+    yield from _check_place(root, path, 1, "", costs)
     if (total := sum(costs.values())) > SCHEMA_LIMIT:
         whole = "for entire OpenAPIv3 schema"
         for at in sorted(costs, key=lambda at: -costs[at])[:4]:
@@ -28,6 +33,13 @@ def check_schema(schema: Json, path: str) -> Iterator[FieldError]:
                 why = f"contributed to estimated rule cost total exceeding cost limit {whole}"
                 yield not_allowed(at, why)
         yield _too_costly(path, f"{RULES} estimated rule cost total {whole}", total / SCHEMA_LIMIT)
+
+
+def _expressions(place: Place) -> Iterator[str]:
+    for source in place.schema.get(RULES) or ():
+        yield from (source.get("rule", ""), source.get("messageExpression", ""))
+    for inner in filter(None, [*place.properties.values(), place.item]):
+        yield from _expressions(inner)
 
 
 def _check_place(

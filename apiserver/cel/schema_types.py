@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,9 +12,9 @@ import msgspec
 
 from wherry.api.objects import Json
 
-from .library.times import parse_duration, parse_timestamp
+from .library.times import SECOND, parse_duration, parse_timestamp
 from .types import BOOL, DOUBLE, DURATION, DYN, INT, STRING, TIMESTAMP, Type
-from .values import Unordered, Unreadable
+from .values import Duration, Unordered, Unreadable
 
 MOST_BYTES = 3 * 1024 * 1024  # What has no limit of its own must still fit in a request.
 RESERVED = re.compile(
@@ -22,6 +23,10 @@ RESERVED = re.compile(
 )
 _ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
 _TEXT = {"type": "string"}
+# A schema's `duration` may be in words. The first of these that a unit begins with counts.
+_UNITS = {"n": 1, "u": 10**3, "\u00b5": 10**3, "mic": 10**3, "ms": 10**6, "mil": 10**6}
+_UNITS |= {"s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
+_UNITS |= {"w": 7 * 86400 * SECOND}
 
 Convert = Callable[[Any], Any]
 
@@ -94,13 +99,23 @@ def _reader(parse: Convert, takes: type = str) -> Convert:
     return read
 
 
+def _duration(text: str) -> Duration:
+    """`1h30m`, or `3 days`."""
+    with suppress(ValueError):
+        return parse_duration(text)
+    terms = re.findall(rf"([0-9]+)\s*({'|'.join(_UNITS)})", text[:200].lower())
+    if not terms:
+        raise ValueError(text)
+    return Duration(sum(int(count) * _UNITS[unit] for count, unit in terms))
+
+
 def _text(schema: Json) -> Shape:
     match schema.get("format"):
         case "byte":
             most = schema.get("maxLength", MOST_BYTES - 2)
             return Shape(Type("bytes", most=most), 2, _reader(b64decode))
         case "duration":
-            return Shape(replace(DURATION, most=32), 3, _reader(parse_duration))
+            return Shape(replace(DURATION, most=32), 3, _reader(_duration))
         case "date":
             read = _reader(lambda text: parse_timestamp(text + "T00:00:00Z"))
             return Shape(replace(TIMESTAMP, most=12), 12, read)

@@ -20,6 +20,7 @@ from ...kinds.checks import (
     repeats,
 )
 from ...resource import AGE, NAME, Column, Part, Resource
+from ..bulk import check_bulk
 from ..conditions import validate_conditions
 from .match_resources import check_match_resources, default_match_resources
 
@@ -46,6 +47,9 @@ def validate(policy: Object, old: Object | None) -> Iterator[FieldError]:
         yield required("spec.matchConstraints.resourceRules")
     conditions = spec.get("matchConditions", ())
     yield from validate_conditions(conditions, "spec.matchConditions", "paramKind" in spec)
+    if too_much := check_bulk(_expressions(spec), "spec"):
+        yield from too_much
+        return
     compiled = compile_policy(spec)
     for index, (name, expression) in enumerate(compiled.variables):
         yield from _check_variable_name(name, f"spec.variables[{index}].name")
@@ -61,6 +65,12 @@ def validate(policy: Object, old: Object | None) -> Iterator[FieldError]:
             yield from _check_expression(message)
         yield from _check_validation(validation.source, f"spec.validations[{index}]")
     yield from _check_annotations(compiled.annotations, name_of(policy))
+
+
+def _expressions(spec: Object) -> Iterator[str]:
+    for field in "variables", "validations", "auditAnnotations":
+        for item in spec.get(field, ()):
+            yield from (text for key, text in item.items() if key.lower().endswith("expression"))
 
 
 def _check_api_version(text: str, at: str) -> Iterator[FieldError]:

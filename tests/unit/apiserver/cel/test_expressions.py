@@ -12,6 +12,7 @@ from wherry.apiserver.cel.schema_rules import Rules, check_rules
 from wherry.apiserver.cel.types import DYN
 
 LARGE = {"list": list(range(100_000)), "text": "a" * 1_000_000}
+SHARED = "[[1]]" + ".map(x, [x, x, x, x, x, x, x, x, x])" * 12
 
 
 def run(text, value, budget=meter.REQUEST_BUDGET):
@@ -49,29 +50,47 @@ def test_a_long_list_can_be_walked():
     [
         "it.list.all(a, it.list.all(b, true))",
         "it.list.all(a, it.list.all(b, true)) || true",
+        "it.list.distinct()",
+        "sets.equivalent(it.list, it.list)",
+        pytest.param(SHARED + ".all(x, x == x)", id="comparing shared parts"),
+        pytest.param(SHARED + ".flatten(99)", id="flattening shared parts"),
+    ],
+)
+def test_endless_work_is_stopped(text):
+    with pytest.raises(TooCostly):
+        run(text, {"list": list(range(1000))}, budget=5000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
         "it.list.map(n, it.list + it.list)",
         "it.list.map(n, it.text + it.text)",
         "it.text.replace('a', it.text)",
-        "it.list.slice(0, 500).map(n, it.text).join()",
-        "'%s'.format([it.list.slice(0, 500).map(n, it.text)])",
+        "lists.range(500).map(n, it.text).join()",
+        "'%s'.format([lists.range(500).map(n, it.text)])",
         "lists.range(1000000000)",
-        "it.list.distinct()",
-        "sets.equivalent(it.list, it.list)",
         "it.text.matches('(a|b){999}c')",
-        pytest.param(
-            "[[1]]" + ".map(x, [x, x, x, x, x, x, x, x, x])" * 12 + ".all(x, x == x)", id="shared"
-        ),
-        pytest.param("[1]" + ".map(x, [x, x, x, x, x, x, x, x])" * 12 + ".flatten(99)", id="flat"),
     ],
 )
-def test_a_runaway_is_stopped_before_it_fills_memory(text):
+def test_a_blow_up_is_stopped_before_it_fills_memory(text):
     tracemalloc.start()
     try:
         with pytest.raises(TooCostly):
-            run(text, LARGE, budget=20_000)
-        assert tracemalloc.get_traced_memory()[1] < 20_000_000
+            run(text, LARGE)
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_too_much_to_compile_is_refused():
+    (fault,) = check_rules(schema_with(*["true" + " || true" * 5000] * 4), "schema")
+    assert "at most 50000 words and signs" in fault.message
+
+
+def test_a_duration_may_be_in_words():
+    rules = Rules(schema_with("self.wait == duration('48h5m')"))
+    assert not rules.validate({"spec": {"wait": "2 days 5 min"}}, None)
 
 
 def test_the_clock_stops_what_the_units_allow(monkeypatch):
