@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl
 
+from support import cel_cases
 from support import schema_cases as cases
 from support.schema_cases import DEPLOYMENT, writer
 
@@ -16,6 +17,7 @@ from wherry.api import quantity, selectors, times, yaml_codec
 from wherry.api.errors import ApiError
 from wherry.api.objects import encode
 from wherry.apiserver.auth.credentials import parse_tokens
+from wherry.apiserver.cel.schema_rules import Rules, check_rules
 from wherry.apiserver.options import Continuation
 from wherry.apiserver.presentation import negotiate
 from wherry.apiserver.schema import bodies, patches
@@ -150,7 +152,14 @@ def scraped(data):
     ]
 
 
+def cel_rule(text):
+    schema = cel_cases.schema_with(text)
+    list(check_rules(schema, "schema"))
+    Rules(schema).validate({"spec": cel_cases.SPEC}, {"spec": {}})
+
+
 TARGETS = {
+    "cel": of_text(cel_rule, (), *cel_cases.TRUE),
     "json": Target(body(bodies.JSON), ApiError, [*OBJECTS, b'{"a":1,"a":[{"b":1,"b":2}]}']),
     "yaml-body": Target(body(bodies.YAML), ApiError, YAML),
     "protobuf": Target(body(bodies.PROTOBUF), ApiError, [*map(cases.as_protobuf, CONFIGS)]),
