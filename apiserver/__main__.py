@@ -28,6 +28,7 @@ from .kubelets import Kubelets
 from .listener import listen
 from .settings import Settings
 from .store.store import Store
+from .webhooks import configurations
 
 
 async def run(settings: Settings) -> None:
@@ -42,6 +43,7 @@ async def run(settings: Settings) -> None:
         access,
         custom,
         api_service,
+        configurations,
         history,
     )
     catalog = Catalog([resource for subject in subjects for resource in subject.RESOURCES])

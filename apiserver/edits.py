@@ -32,6 +32,7 @@ class Edit:
     propose: Callable[[Json | None], Json]  # Must not change its argument.
     may_create: bool = False
     is_apply: bool = False  # Then it has recorded who manages which field itself.
+    is_mutated: bool = False  # What it proposes has been through mutating admission.
 
 
 def content_type(call: Call) -> str:

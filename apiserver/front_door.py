@@ -33,6 +33,7 @@ MOST_BODY_BYTES = 3 << 20
 BODY_SECONDS, BODY_PAUSE_SECONDS = 60, 10
 STARTING_PATIENCE_SECONDS = 1
 UNKNOWN_CALLER = User("")
+_ADMISSION_GROUP = "admissionregistration.k8s.io"
 
 
 class FrontDoor:
@@ -125,7 +126,12 @@ class FrontDoor:
 
 
 def is_vital(target: Target) -> bool:
-    """If these were turned away under load, nodes would look dead and leaders would step down."""
+    """If these were turned away under load, nodes would look dead and leaders would step down.
+
+    And a slow webhook, which fills the server with waiting requests, could not be removed.
+    """
+    if target.plural.endswith("webhookconfigurations") and target.group == _ADMISSION_GROUP:
+        return target.verb in ("get", "update", "patch", "delete")
     if target.plural == "leases" and target.namespace in (NODE_LEASE_NAMESPACE, "kube-system"):
         return target.verb in ("get", "create", "update", "patch")
     is_node_status = (target.plural, target.subresource) == ("nodes", "status")

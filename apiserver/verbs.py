@@ -12,6 +12,7 @@ from wherry.api.objects import Json, Object, decode, encode
 
 from . import deletion, edits, options, reads, scale, writes
 from .admission import chain as admission
+from .admission.connect import admit_connect
 from .admission.step import Change
 from .call import Call
 from .catalog import Redefined
@@ -47,6 +48,8 @@ async def _serve(call: Call, resource: Resource[Any]) -> ASGIApp:
     target = call.target
     subresource = resource.subresource.get(target.subresource)
     if isinstance(subresource, Stream):
+        if subresource.options_kind:  # A log is only read.
+            await admit_connect(call, resource, subresource)
         return await subresource.open(call)
     if target.verb == "watch":
         return await watch(call, resource)
@@ -147,7 +150,8 @@ async def _admitted(call: Call, resource: Resource[Any], kind: Kind[Object]) -> 
         sent["metadata"].setdefault("name", target.name)
         place(resource.kind, sent, target.key)
     change = Change(call, "CREATE", resource.kind, target.key, target.subresource, sent, {})
-    await admission.mutate(change)
+    if await admission.mutate(change) and target.name:
+        place(resource.kind, sent, target.key)
     await admission.validate(change)
     return sent
 

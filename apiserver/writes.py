@@ -7,7 +7,7 @@ from typing import Any
 
 from wherry.api import times
 from wherry.api.errors import AlreadyExists, BadRequest, already_exists, conflict, not_found
-from wherry.api.objects import Json, Key, annotations_of, decode, identical
+from wherry.api.objects import Json, Key, annotations_of, decode, editable, identical
 
 from . import metadata
 from .admission import chain as admission
@@ -27,6 +27,13 @@ from .target import Target, is_true
 NAMING_ATTEMPTS = 8
 
 
+class _Renamed(Exception):
+    """A webhook has given a new object another name, and so another key to write to."""
+
+    def __init__(self, thing: Json) -> None:
+        self.edit = Edit(lambda _: editable(thing), True, is_apply=True, is_mutated=True)
+
+
 async def create(call: Call, resource: Resource[Any], edit: Edit) -> Outcome:
     for attempts_left in reversed(range(NAMING_ATTEMPTS)):
         sent = edit.propose(None)
@@ -40,6 +47,8 @@ async def create(call: Call, resource: Resource[Any], edit: Edit) -> Outcome:
             return await swap(
                 call, resource, key, partial(_create, call, resource, key, edit, [sent])
             )
+        except _Renamed as renamed:
+            return await create(call, resource, renamed.edit)
         except AlreadyExists:
             if given or not attempts_left:
                 raise
@@ -106,9 +115,10 @@ async def _create(
 ) -> Decision:
     new = unused.pop() if unused else edit.propose(None)  # An attempt uses its object up.
     metadata.place(resource.kind, new, call.target.key)
-    if key.name:
+    if is_generated := bool(key.name and not new["metadata"].get("name")):
         new["metadata"]["name"] = key.name
-    decision = await _decide(call, resource, key, confined(resource, None, new, None), None, edit)
+    new = confined(resource, None, new, None)
+    decision = await _decide(call, resource, key, new, None, edit, is_name_generated=is_generated)
     if entry:  # Last, so that only who may make this very object learns that it exists.
         raise already_exists(resource.kind, key.name)
     return decision
@@ -122,6 +132,7 @@ async def _decide(
     old: Json | None,
     edit: Edit,
     part: Part[Any] | None = None,
+    is_name_generated: bool = False,
 ) -> Decision:
     kind = resource.kind
     resource.default(new)
@@ -138,7 +149,9 @@ async def _decide(
 
     operation: Operation = "CREATE" if old is None else "UPDATE"
     change = Change(call, operation, kind, key, call.target.subresource, new, old or {})
-    await admission.mutate(change)
+    change.is_name_generated = is_name_generated
+    if not edit.is_mutated and await admission.mutate(change):
+        faults += _hold_within_bounds(change, resource, part)
     if part and old:
         part.prepare(new, old)
     else:
@@ -157,6 +170,23 @@ async def _decide(
     if old and new == old and (not resource.definition or identical(new, old)):
         return Decision(old, old)
     return Decision(old, new, remove=old is not None and is_released(resource, new))
+
+
+def _hold_within_bounds(
+    change: Change, resource: Resource[Any], part: Part[Any] | None
+) -> Iterable[FieldError]:
+    """After webhooks have patched the object: they may change only what the client could have."""
+    new, old = change.new, change.old
+    metadata.place(resource.kind, new, change.call.target.key)
+    if (kept := confined(resource, part, new, editable(old) if old else None)) is not new:
+        new.clear()
+        new.update(kept)
+    if old:
+        return metadata.carry_over(new, old)
+    metadata.begin_life(new, times.now())
+    if new["metadata"].get("name", "") != change.key.name:
+        raise _Renamed(new)
+    return ()
 
 
 def _faults(

@@ -24,6 +24,7 @@ class Change:
     new: Json  # Empty for a DELETE. For `scale` the whole object, for a CONNECT its options.
     old: Object  # Empty for a CREATE.
     options: Object = field(default_factory=dict)  # Of a DELETE, as the client gave them.
+    is_name_generated: bool = False
 
 
 Rule = Callable[[Change], Awaitable[None]]
