@@ -5,22 +5,23 @@ a container that was added gets its token and limits too. So do the webhooks tha
 `IfNeeded`, if the object has changed since they saw it.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
+from wherry.api.kinds import MUTATING_WEBHOOK_CONFIGURATIONS
 from wherry.api.objects import Json, clone, encode, identical
 
 from ..admission.matching import admission_request, match
 from ..admission.step import Change
 from .caller import CallFailed
-from .hooks import Hook, consult, meets_conditions, obey_failure_policy
+from .hooks import Hook, consult, hooks_for, meets_conditions, obey_failure_policy
 from .patching import take_patch
 
 
 async def ask_mutating_webhooks(
-    change: Change, hooks: Sequence[Hook], built_in_steps: Callable[[], Awaitable[None]]
+    change: Change, built_in_steps: Callable[[], Awaitable[None]]
 ) -> bool:
     """Whether any of them changed the object."""
-    changes = 0
+    hooks, changes = hooks_for(change, MUTATING_WEBHOOK_CONFIGURATIONS), 0
     saw: dict[Hook, int] = {}  # How many changes there had been when each last had its turn.
 
     async def take_turn(hook: Hook, place: str) -> None:
