@@ -8,9 +8,8 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from wherry.api.errors import ApiError, NotFound
-from wherry.api.kinds import API_SERVICES
-from wherry.api.metrics import CONTROLLER_MANAGER, CUSTOM_GROUP, CUSTOM_VERSIONS, POD_METRICS
-from wherry.api.objects import Key, Object, dig, name_of
+from wherry.api.metrics import CUSTOM_GROUP, CUSTOM_VERSIONS, POD_METRICS
+from wherry.api.objects import Object, dig, name_of
 from wherry.api.quantity import milli
 from wherry.api.selectors import Selector
 from wherry.api.times import parse_duration, parse_time
@@ -75,14 +74,10 @@ class Metrics:
         return f"{kind.resource}/{quote(described['name'], safe=':')}"
 
     async def _custom_version(self) -> str:
-        """An adapter often serves only the older version, and leaves the newer one to us."""
-        services = await asyncio.gather(*map(self._service_of, CUSTOM_VERSIONS))
-        served = {v: each for v, each in zip(CUSTOM_VERSIONS, services, strict=True) if each}
-        installed = [v for v, each in served.items() if not _is_built_in(each)]
-        return (installed or list(served) or CUSTOM_VERSIONS)[0]
-
-    async def _service_of(self, version: str) -> Object | None:
-        return await self._client.find(API_SERVICES, Key("", f"{version}.{CUSTOM_GROUP}"))
+        """An adapter often serves only the older one."""
+        group = await self._client.send(Request("GET", f"/apis/{CUSTOM_GROUP}"))
+        served = [each["version"] for each in group["versions"]]
+        return next((each for each in CUSTOM_VERSIONS if each in served), CUSTOM_VERSIONS[0])
 
 
 def readings_in(answer: Object, metric: Object) -> Readings:
@@ -113,7 +108,3 @@ def _usage(pod: Object, source: Object) -> Reading | None:
 
 def _moment(item: Object) -> datetime:
     return parse_time(item["timestamp"]).astimezone(UTC)
-
-
-def _is_built_in(service: Object) -> bool:
-    return all(dig(service, f"spec.service.{k}") == v for k, v in CONTROLLER_MANAGER.items())

@@ -8,29 +8,25 @@ from support.autoscalers import of_metric, of_resource
 
 from wherry.api.errors import NotFound, Unavailable
 from wherry.api.kinds import SERVICES
-from wherry.api.metrics import CONTROLLER_MANAGER
 from wherry.api.selectors import parse_labels
 from wherry.controllers.autoscaling.proposals import NoValue
 from wherry.controllers.autoscaling.readings import Metrics
 
 VALUE = {"describedObject": {"name": "a"}, "value": "1500m", "timestamp": "2030-01-01T00:00:00Z"}
 QUEUE = of_metric("External", selector={"queue": "mail"}, value="1")
-ADAPTER = {"namespace": "monitoring", "name": "adapter"}
 
 
 class Api:
-    def __init__(self, answer, **services):
-        self.answer, self.services = answer, services
+    def __init__(self, answer, versions=("v1beta1", "v1beta2")):
+        self.answer, self.versions = answer, versions
 
     async def send(self, request):
+        if request.path == "/apis/custom.metrics.k8s.io":
+            return {"versions": [{"version": each} for each in self.versions]}
         self.asked = unquote(request.target)
         if isinstance(self.answer, Exception):
             raise self.answer
         return self.answer
-
-    async def find(self, kind, key):
-        service = self.services.get(key.name.partition(".")[0])
-        return service and {"spec": {"service": service}}
 
     def read(self, metric):
         return asyncio.run(Metrics(self, Kinds()).read(metric, "shop", parse_labels("app=web")))
@@ -68,7 +64,7 @@ def test_what_is_asked(metric, group, rest):
 
 
 def test_an_adapter_is_asked_in_the_version_that_it_serves():
-    api = Api({"items": [VALUE]}, v1beta2=CONTROLLER_MANAGER, v1beta1=ADAPTER)
+    api = Api({"items": [VALUE]}, ["v1beta1"])
     assert api.read(of_metric("Pods", averageValue="1"))["a"].value == 1500
     assert "/v1beta1/" in api.asked
 
