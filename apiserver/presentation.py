@@ -45,10 +45,11 @@ def accepted_forms(accept: str) -> list[Form]:
 
 
 @lru_cache(maxsize=64)
-def negotiate(accept: str, streaming: bool = False) -> Form:
+def negotiate(accept: str, streaming: bool = False, only_whole: bool = False) -> Form:
+    """A review can be shown `only_whole`: it has no row and no metadata."""
     for form in accepted_forms(accept):
         known = form.kind in ("Table", METADATA_ONLY, f"{METADATA_ONLY}List")
-        possible = not form.kind or (known and form.api_version in META_VERSIONS)
+        possible = not form.kind or (known and form.api_version in META_VERSIONS and not only_whole)
         if possible and not (streaming and form.media_type == YAML):
             return form
     offered = JSON if streaming else f"{JSON}, {YAML}"
@@ -67,7 +68,8 @@ class Presenter:
 
     def __init__(self, call: Call, resource: Resource[Any]) -> None:
         self._call, self._resource = call, resource
-        self._form = negotiate(call.headers.get("accept", ""), call.target.verb == "watch")
+        accept = call.headers.get("accept", "")
+        self._form = negotiate(accept, call.target.verb == "watch", resource.answer is not None)
         _check_shape(self._form, call.target.verb)
         self._untouched = not self._form.kind and not resource.conversion
         self._columns_sent = False

@@ -48,7 +48,7 @@ def pod_status(
             status[field] = [_container_status(pod, each, facts, waits) for each in containers]
     resizing = {} if facts.ending else {each["type"]: each for each in _resizing(pod, facts)}
     over_with = {PENDING, IN_PROGRESS} - resizing.keys()
-    conditions = [each for each in conditions_of(pod) if each["type"] not in over_with]
+    conditions = [dict(each) for each in conditions_of(pod) if each["type"] not in over_with]
     for new in *_conditions(pod, facts, status), *resizing.values():
         stamp = {"observedGeneration": status["observedGeneration"], "lastProbeTime": None}
         conditions = with_condition(conditions, new | stamp, now)

@@ -12,6 +12,10 @@ from .checks import is_dns_label, is_qualified_name, obeys
 
 MOST_ANNOTATION_BYTES = 256 * 1024
 STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
+_LENIENT_GROUPS = (
+    *("admissionregistration.k8s.io/", "apiextensions.k8s.io/", "apiregistration.k8s.io/"),
+    *("coordination.k8s.io/", "node.k8s.io/", "policy/"),
+)
 
 is_label_value = obeys(label_value)
 
@@ -34,9 +38,16 @@ def validate_metadata(
         yield from _owners(owners, "metadata.ownerReferences")
     if (finalizers := metadata.get("finalizers")) and finalizers != before.get("finalizers"):
         yield from _finalizers(finalizers, before, "metadata.finalizers")
-        if type_name(new.get("apiVersion", ""), new.get("kind", "")):  # Custom kinds are let off.
+        if _needs_finalizer_domain(new):
             for index, name in enumerate(finalizers):
                 yield from check_finalizer_domain(name, f"metadata.finalizers[{index}]")
+
+
+def _needs_finalizer_domain(thing: Object) -> bool:
+    """Kubernetes lets custom kinds off, and those of a few groups."""
+    api_version = thing.get("apiVersion", "")
+    is_built_in = type_name(api_version, thing.get("kind", "")) is not None
+    return is_built_in and not api_version.startswith(_LENIENT_GROUPS)
 
 
 def check_name_prefix(prefix: str, name_rule: NameRule, at: str) -> list[FieldError]:

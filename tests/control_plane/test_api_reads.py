@@ -130,6 +130,12 @@ def test_metadata_alone_and_yaml_are_on_offer_but_protobuf_is_not(wire):
     assert refusal(wire.get(MAPS, headers=protobuf)) == (406, "NotAcceptable")
 
 
+def test_a_review_has_no_table(wire):
+    path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+    table = {"accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
+    assert refusal(wire.post(path, json={}, headers=table)) == (406, "NotAcceptable")
+
+
 def test_both_versions_of_an_event_are_one_object(wire):
     about = {"kind": "Pod", "namespace": wire.namespace, "name": "web"}
     event = {"metadata": {"name": "e"}, "involvedObject": about, "message": "hello"}

@@ -66,7 +66,7 @@ def _response(response: Object, at: str) -> Iterator[FieldError]:
             yield not_allowed(_QUEUING, "must be nil if limited.limitResponse.type is not Limited")
         case "Queue", None:
             yield required(_QUEUING, "must not be empty if limited.limitResponse.type is Limited")
-        case "Queue", queuing:
+        case "Queue", dict() as queuing:
             yield from _queuing(queuing)
         case other, _ if other != "Reject":
             yield not_supported(f"{at}.type", other, ["Queue", "Reject"])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from wherry.api.kinds import POD_DISRUPTION_BUDGETS
+from wherry.api.names import path_segment
 from wherry.api.types import PodDisruptionBudget
 
 from ...field_errors import FieldError, invalid
@@ -50,6 +51,7 @@ POD_DISRUPTION_BUDGET = Resource[PodDisruptionBudget](
     POD_DISRUPTION_BUDGETS,
     short_names=["pdb"],
     subresources=[Part("status", ["status", "metadata"], validate_status)],
+    name_rule=path_segment,
     validate=validate,
     generation=lambda budget: budget["spec"],
     update_needs_version=True,

@@ -85,6 +85,12 @@ def test_whoever_writes_one_is_told_that_nothing_acts_on_it(kind):
     assert "does not act on" in warning
 
 
+def test_only_some_groups_insist_on_a_finalizers_domain():
+    bare = {"metadata.finalizers": ["mine"]}
+    assert not blamed(sample("RuntimeClass", **bare))
+    assert blamed(sample("CSIDriver", **bare)) == {"metadata.finalizers[0]"}
+
+
 def test_the_built_in_range_follows_the_servers_setting_and_nothing_else():
     [wanted] = BY_KIND["networking.k8s.io/v1", "ServiceCIDR"].built_in(SETTINGS)
     old = stored(sample("ServiceCIDR") | wanted)
