@@ -1,6 +1,5 @@
 """What Kubernetes checks in a custom object beyond OpenAPI: keys, embedded objects and scale."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -21,15 +20,18 @@ NOT_KEYED = "must be an object for an array of list-type map"
 def repeated_items(node: Node, value: Any, path: str = "") -> Iterator[FieldError]:
     """In lists that are sets or maps. Each value is named once, where it first repeats."""
     if type(value) is list and node.schema.get(LIST_TYPE) in ("map", "set"):
-        keys, seen = node.list_keys, Counter[bytes]()
+        keys, seen = node.list_keys, dict[bytes, int]()
         for index, item in enumerate(value):
             if keys and type(item) is not dict:
                 yield invalid(f"{path}[{index}]", item, NOT_KEYED)
                 continue
-            seen[identity := item_key(item, keys) if keys else fingerprint(item)] += 1
+            identity = item_key(item, keys) if keys else fingerprint(item)
+            seen[identity] = seen.get(identity, 0) + 1
             if seen[identity] == 2:
                 shown = {key: item[key] for key in sorted(keys) if key in item} if keys else item
                 yield duplicate(f"{path}[{index}]", shown)
+    if node.items and not node.items.has_keyed_lists:
+        return
     for child, part, at in node.parts(value, path):
         if child.has_keyed_lists:
             yield from repeated_items(child, part, at)

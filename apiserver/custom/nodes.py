@@ -31,13 +31,13 @@ class Node:
 
         # What lies below, so that a walk can leave out the branches that have nothing for it.
         below = list(self._children())
+        self.defaulted: dict[str, Node] = {
+            key: each for key, each in self.properties.items() if each.default or each.has_defaults
+        }
         self.has_defaults: bool = any(each.default or each.has_defaults for each in below)
         self.has_embedded: bool = any(each.is_resource or each.has_embedded for each in below)
         is_keyed = schema.get(LIST_TYPE) in ("map", "set")
         self.has_keyed_lists: bool = is_keyed or any(each.has_keyed_lists for each in below)
-
-    def child(self, key: str) -> "Node | None":
-        return self.properties.get(key, self.others)
 
     def parts(self, value: Any, path: str) -> Iterator[tuple["Node", Any, str]]:
         """Each part of the value that has a schema, with that and its path."""

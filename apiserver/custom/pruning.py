@@ -31,19 +31,16 @@ def pruned(root: Node, thing: Json, unknown: list[str]) -> Json:
 
 def fill_defaults(node: Node, value: Any, room: int = MOST_DEFAULT_BYTES) -> int:
     """In place. Returns how many bytes of defaults there is still room for."""
-    parts: Any = ()
     if type(value) is dict:
-        for key, child in node.properties.items():
-            if child.default and key not in value:
-                room = _put_default(child, value, key, room)
-        parts = ((key, item, node.child(key)) for key, item in value.items())
-    elif type(value) is list:
-        parts = ((index, item, node.items) for index, item in enumerate(value))
-    for key, item, child in parts:
-        if child and child.default and item is None and not child.nullable:
-            room = _put_default(child, value, key, room)
-        if child and child.has_defaults:
-            room = fill_defaults(child, value[key], room)
+        for key, child in node.defaulted.items():
+            if key in value or child.default:
+                room = _fill_part(child, value, key, room)
+        if (others := node.others) and (others.default or others.has_defaults):
+            for key in value:
+                room = _fill_part(others, value, key, room)
+    elif type(value) is list and node.items:
+        for index in range(len(value)):
+            room = _fill_part(node.items, value, index, room)
     return room
 
 
@@ -61,11 +58,13 @@ def spelt(path: Path) -> str:
     return "".join(reversed(steps)).removeprefix(".")
 
 
-def _put_default(node: Node, holder: Any, key: str | int, room: int) -> int:
-    if (room := room - len(node.default) - len(str(key))) < 0:
-        raise TooLarge(f"the schema's defaults would add more than {MOST_DEFAULT_BYTES} bytes")
-    holder[key] = decode(node.default)
-    return room
+def _fill_part(node: Node, holder: Any, key: str | int, room: int) -> int:
+    is_missing = type(key) is str and key not in holder
+    if node.default and (is_missing or (holder[key] is None and not node.nullable)):
+        if (room := room - len(node.default) - len(str(key))) < 0:
+            raise TooLarge(f"the schema's defaults would add more than {MOST_DEFAULT_BYTES} bytes")
+        holder[key] = decode(node.default)
+    return fill_defaults(node, holder[key], room) if node.has_defaults else room
 
 
 def _pruned(node: Node, value: Any, path: Path, strays: list[Path], keep: bool = False) -> Any:

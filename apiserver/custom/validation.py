@@ -107,13 +107,12 @@ class Validator:
         return {name: [*map(Validator, schemas)] for name, schemas in listed.items()}
 
     @cached_property
-    def _enum(self) -> set[bytes]:
-        return set(map(fingerprint, self._schema["enum"]))
+    def _enum(self) -> set[bytes | str]:
+        return {each if type(each) is str else fingerprint(each) for each in self._schema["enum"]}
 
     def _check(self, value: Any, old: Any, path: Path, run: _Run) -> None:
         if old is not ABSENT and value == old and identical(value, old):
             return
-        run.spend(COST_OF_A_VALUE)
         if (checks := self._checks.get(type(value))) is None:
             checks = self._checks[type(value)] = list(self._checks_for(type(value)))
         for check in checks:
@@ -144,6 +143,8 @@ class Validator:
             run.refuse_type(path, _TYPE_NAMES[type(value)], ",".join(self._types))
 
     def _check_enum(self, value: Any, _: Any, path: Path, run: _Run) -> None:
+        if type(value) is str and value in self._enum:
+            return
         run.spend(len(text := fingerprint(value)))
         if text not in self._enum:
             run.spend(COST_OF_A_VALUE * len(self._enum))
@@ -158,10 +159,10 @@ class Validator:
             run.refuse(path, text, f"should be at least {schema['minLength']} chars long")
         elif "pattern" in schema:
             pattern, data = compiled(schema["pattern"]), text.encode()
-            run.spend(len(data) * pattern.programsize)
-            if not pattern.search(data):
+            run.spend(len(data) * pattern.size)
+            if not pattern.is_in(data):
                 run.refuse(path, text, f"should match '{schema['pattern']}'")
-        if formats.is_known(name := schema.get("format", "")):
+        if (name := schema.get("format")) and formats.is_known(name):
             run.spend(len(text) * 20)
             if not formats.fits(name, text):
                 run.refuse_type(path, text, name)
@@ -170,6 +171,8 @@ class Validator:
         schema = self._schema
         if (factor := schema.get("multipleOf")) and not _is_multiple(number, factor):
             run.refuse(path, number, f"should be a multiple of {plain_number(factor)}")
+        if schema.get("minimum", -math.inf) < number < schema.get("maximum", math.inf):
+            return
         for keyword, word, sign in ("minimum", "greater", -1), ("maximum", "less", 1):
             if (bound := schema.get(keyword)) is not None:
                 is_strict = schema.get(f"exclusive{keyword.title()}")
@@ -180,20 +183,23 @@ class Validator:
     def _check_list(self, items: list[Any], old: Any, path: Path, run: _Run) -> None:
         schema = self._schema
         if "items" in schema:
+            run.spend(COST_OF_A_VALUE * len(items))
             # Only keys can say which item was which.
             keys = schema.get(LIST_KEYS) if type(old) is list else None
             before = {item_key(item, keys): item for item in old} if keys else None
             for index, item in enumerate(items):
                 previous = before.get(item_key(item, keys), ABSENT) if before else ABSENT
                 self._items._check(item, previous, (path, index), run)
-        self._check_size(len(items), "Items", path, run)
+        if "minItems" in schema or "maxItems" in schema:
+            self._check_size(len(items), "Items", path, run)
 
     def _check_object(self, value: Json, old: Any, path: Path, run: _Run) -> None:
         schema, before = self._schema, old if type(old) is dict else {}
-        self._check_size(len(value), "Properties", path, run)
-        run.spend(20 * (len(value) + len(schema.get("required", ()))))
+        if "minProperties" in schema or "maxProperties" in schema:
+            self._check_size(len(value), "Properties", path, run)
+        run.spend(COST_OF_A_VALUE * len(value) + 20 * len(schema.get("required", ())))
         for key, item in value.items():
-            if child := self.child(key):
+            if child := self._children.get(key) or self.child(key):
                 child._check(item, before.get(key, ABSENT), (path, key), run)
             elif schema.get("additionalProperties") is False:
                 why = f"{spelt((path, key))} in body is a forbidden property"
@@ -210,6 +216,7 @@ class Validator:
 
     def _check_alternatives(self, value: Any, _: Any, path: Path, run: _Run) -> None:
         for junctor, validators in self._alternatives.items():
+            run.spend(2 * COST_OF_A_VALUE * len(validators))
             found, outcomes = run.faults, []
             try:
                 for each in validators:
@@ -232,7 +239,7 @@ def fingerprint(value: Any) -> bytes:
 
 
 def item_key(item: Any, keys: Any) -> bytes:
-    return _sorted_json([item.get(key) for key in keys] if type(item) is dict else None)
+    return _sorted_json([*map(item.get, keys)] if type(item) is dict else None)
 
 
 def _verdict(junctor: str, outcomes: list[list[FieldError]]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl
 
-from support import cel_cases
+from support import cel_cases, custom
 from support import schema_cases as cases
 from support.schema_cases import DEPLOYMENT, writer
 
@@ -18,6 +18,15 @@ from wherry.api.errors import ApiError
 from wherry.api.objects import encode
 from wherry.apiserver.auth.credentials import parse_tokens
 from wherry.apiserver.cel.schema_rules import Rules, check_rules
+from wherry.apiserver.custom import CUSTOM_RESOURCE_DEFINITION
+from wherry.apiserver.custom.declaration import storage_of
+from wherry.apiserver.custom.extensions import embedded_faults, repeated_items
+from wherry.apiserver.custom.nodes import Node
+from wherry.apiserver.custom.outline import read_outline
+from wherry.apiserver.custom.pruning import fill_defaults
+from wherry.apiserver.custom.shapes import shape_of
+from wherry.apiserver.custom.validation import Validator
+from wherry.apiserver.custom.versions import Family
 from wherry.apiserver.options import Continuation
 from wherry.apiserver.presentation import negotiate
 from wherry.apiserver.schema import bodies, patches
@@ -158,7 +167,43 @@ def cel_rule(text):
     Rules(schema).validate({"spec": cel_cases.SPEC}, {"spec": {}})
 
 
+WIDGET = custom.struct(
+    parts=custom.array(custom.struct(name=custom.STRING | {"default": "a"}), "map", ["name"]),
+    size=custom.INTEGER | {"minimum": 1, "multipleOf": 2, "default": 2},
+    since=custom.STRING | {"format": "date-time", "not": {"pattern": "^1"}},
+    pod=custom.EMBEDDED | custom.FREE | {"default": {"apiVersion": "v1", "kind": "Pod"}},
+)
+
+
+def custom_definition(data):
+    resource = CUSTOM_RESOURCE_DEFINITION
+    new = conform(resource.schema, bodies.decode_json(data), [])
+    resource.default(new)
+    resource.prepare(new, None)
+    if not list(resource.validate(new, None)):
+        new["metadata"] |= {"name": "a", "uid": "1"}
+        assert storage_of(Family(None, read_outline(encode(new)), 0)).schema
+
+
+def custom_object(data):
+    node = Node(WIDGET, is_root=True)
+    fill_defaults(node, thing := conform(shape_of(node), bodies.decode_json(data), []))
+    return (
+        Validator(WIDGET).faults(thing),
+        [*repeated_items(node, thing)],
+        [*embedded_faults(node, thing)],
+    )
+
+
 TARGETS = {
+    "custom-definition": Target(
+        custom_definition, ApiError, [encode(custom.definition("a.b", custom.version(WIDGET)))]
+    ),
+    "custom-object": Target(
+        custom_object,
+        ApiError,
+        [b'{"parts":[{},{"name":"b"}],"size":4.0,"since":"2030-01-01T00:00:00Z","pod":{"a":[1]}}'],
+    ),
     "cel": of_text(cel_rule, (), *cel_cases.TRUE),
     "json": Target(body(bodies.JSON), ApiError, [*OBJECTS, b'{"a":1,"a":[{"b":1,"b":2}]}']),
     "yaml-body": Target(body(bodies.YAML), ApiError, YAML),
