@@ -67,12 +67,13 @@ def _of_container(container: Container, history: History | None) -> Json:
         return item | {"data": {"samples": 0, "seconds": 0}}
     totals, target = history.totals, recommend(history).target
     throttled = min(totals.throttled_periods / totals.periods, 1) if totals.periods else 0
+    usage = {
+        "median": _rounded(history.cpu_percentile(0.5), history.memory_percentile(0.5)),
+        "p90": _rounded(history.cpu_percentile(0.9), history.memory_percentile(0.9)),
+        "peak": _rounded(totals.cpu_peak, totals.memory_peak),
+    }
     return item | {
-        "usage": {
-            "median": _rounded(history.cpu_percentile(0.5), history.memory_percentile(0.5)),
-            "p90": _rounded(history.cpu_percentile(0.9), history.memory_percentile(0.9)),
-            "peak": _rounded(totals.cpu_peak, totals.memory_peak),
-        },
+        "usage": usage if history.samples else {},
         "throttledShare": round(throttled, 3),
         "oomKills": totals.oom_kills,
         "suggested": {
@@ -91,7 +92,7 @@ def _of_container(container: Container, history: History | None) -> Json:
 def _limits(target: Amounts, limits: Amounts, cpu_peak: int, throttled: float) -> dict[str, float]:
     """A CPU limit only where there is one. What a throttled container wants is unknown: double."""
     wanted = {"memory": target["memory"] * ROOM["memory"]}
-    if limit := limits.get("cpu"):
+    if "cpu" in target and (limit := limits.get("cpu")):
         wanted["cpu"] = max(target["cpu"] * ROOM["cpu"], cpu_peak)
         if throttled >= MUCH_THROTTLED:
             wanted["cpu"] = max(wanted["cpu"], 2 * limit)

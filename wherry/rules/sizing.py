@@ -35,14 +35,19 @@ class Sizes:
 def recommend(history: History, policy: Object | None = None) -> Sizes:
     """The bounds close in as data comes: the upper one is 25 times the estimate after an hour,
     and twice after a day. Their formulas are those of Kubernetes' add-on."""
-    memory = max(history.totals.memory_peak, _after_kill(history.totals.oom_bytes, policy or {}))
+    peak = max(history.totals.memory_peak, _after_kill(history.totals.oom_bytes, policy or {}))
     days = max(evidence(history), timedelta(minutes=1)) / timedelta(days=1)
+
+    def sizes(cpu_share: float, memory: float, factor: float) -> Amounts:
+        cpu, memory = (MARGIN * factor * n for n in (history.cpu_percentile(cpu_share), memory))
+        found = {"cpu": math.ceil(cpu), "memory": math.ceil(memory / MEBIBYTE) * MEBIBYTE}
+        known = RESOURCES if history.samples else ["memory"]  # Killed before it was measured.
+        return {name: max(found[name], LEAST[name]) for name in known}
+
     return Sizes(
-        _rounded(
-            history.cpu_percentile(0.5), history.memory_percentile(0.5), (1 + 0.001 / days) ** -2
-        ),
-        _rounded(history.cpu_percentile(0.9), memory, 1),
-        _rounded(history.cpu_percentile(0.95), memory, 1 + 1 / days),
+        lower=sizes(0.5, history.memory_percentile(0.5), (1 + 0.001 / days) ** -2),
+        target=sizes(0.9, peak, 1),
+        upper=sizes(0.95, peak, 1 + 1 / days),
     )
 
 
@@ -84,11 +89,3 @@ def _after_kill(had: int, policy: Object) -> float:
     """What it wanted is unknown, and more than it had: a fifth more, and at least 100Mi."""
     ratio = float(parse_quantity(policy.get("oomBumpUpRatio", "1.2")))
     return had and max(had * ratio, had + whole(policy.get("oomMinBumpUp", "100Mi")))
-
-
-def _rounded(cpu: float, memory: float, factor: float) -> Amounts:
-    factor *= MARGIN
-    return {
-        "cpu": max(math.ceil(cpu * factor), LEAST["cpu"]),
-        "memory": max(math.ceil(memory * factor / MEBIBYTE) * MEBIBYTE, LEAST["memory"]),
-    }

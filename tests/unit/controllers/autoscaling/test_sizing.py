@@ -54,11 +54,20 @@ def stored(history, owner_uid="web"):
         pytest.param(
             [steady(0, 20), oom_kills(at(9), 1, 100 * MI)], "10m", "230Mi", id="a kill adds 100Mi"
         ),
-        pytest.param([oom_kills(at(9), 1, 1000 * MI)], "10m", "1380Mi", id="or a fifth"),
+        pytest.param(
+            [steady(0, 9), oom_kills(at(9), 1, 1000 * MI)], "10m", "1380Mi", id="or a fifth"
+        ),
     ],
 )
 def test_the_target(parts, cpu, memory):
     assert quantities(recommend(reduce(add, parts)).target) == {"cpu": cpu, "memory": memory}
+
+
+def test_a_container_that_was_only_ever_killed_keeps_its_cpu():
+    history = oom_kills(at(0), 1, 32 * MI)
+    assert quantities(recommend(history).target) == {"memory": "152Mi"}
+    _, web = report(WORKLOADS, [], [stored(history)])
+    assert (web["usage"], web["suggested"]["limits"]) == ({}, {"memory": "228Mi"})
 
 
 def test_the_bounds_close_in_as_data_comes():
