@@ -1,8 +1,8 @@
 """Reaching a node's kubelet, and through it the ports of its pods.
 
-The API server is outside the pod network, and connects to nothing but kubelets. Each must show the
+The API server is outside the pod network, and reaches it only through kubelets. Each must show the
 certificate of its own Node, whatever address that Node gives. A pod is asked for by name, and its
-kubelet knows where it is. So no address that a user writes can lead to etcd, or back to us.
+kubelet knows where it is. So no address in a Pod or a Node can lead to etcd, or back to us.
 """
 
 import asyncio

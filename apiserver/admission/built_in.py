@@ -1,5 +1,6 @@
 """The admission steps that are always on, in the order in which they run."""
 
+from ..aggregation.api_service import warn_of_built_in_version
 from .gated_fields import warn_of_gated_fields
 from .namespaces import keep_system_namespaces, need_live_namespace
 from .priority import resolve_priority
@@ -16,4 +17,4 @@ MUTATING: list[Step] = [
     resolve_priority,
     tolerate_brief_outages,
 ]
-VALIDATING: list[Step] = [keep_system_namespaces]
+VALIDATING: list[Step] = [keep_system_namespaces, warn_of_built_in_version]

@@ -7,6 +7,7 @@ from wherry.api.kinds import API_SERVICES
 from wherry.api.names import dns_1035_label, path_segment
 from wherry.api.objects import Json, Object, condition, conditions_of, dig, with_condition
 
+from ..admission.step import Change, step
 from ..field_errors import FieldError, invalid, not_supported, required
 from ..kinds.checks import is_dns_subdomain, obeys
 from ..kinds.config_map import decoded_size
@@ -67,6 +68,15 @@ def _validate_status(service: Object, old: Object) -> Iterator[FieldError]:
     for index, each in enumerate(conditions_of(service)):
         if (status := each.get("status", "")) not in _STATUSES:
             yield not_supported(f"status.conditions[{index}].status", status, _STATUSES)
+
+
+@step("CREATE", "UPDATE", kinds=[API_SERVICES])
+async def warn_of_built_in_version(change: Change) -> None:
+    spec = change.new["spec"]
+    named = spec.get("group", ""), spec["version"]
+    built_in = change.call.server.catalog.built_in
+    if "service" in spec and any((r.kind.group, r.kind.version) == named for r in built_in):
+        change.call.warnings.append("spec.service is ignored: a built-in version stays Local")
 
 
 def _service_cell(service: Object) -> str:

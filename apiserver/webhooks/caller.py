@@ -64,7 +64,8 @@ async def post_review(
     if head.code == 404:
         raise CallFailed("the server could not find the requested resource")
     if not 200 <= head.code < 300:
-        raise CallFailed(f"the server responded with the status code {head.code}: {shown(body)}")
+        why = f"an error on the server ({shown(body)}) has prevented the request from succeeding"
+        raise CallFailed(f"{why} (status code {head.code})")
     try:
         answer = decode(body)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -121,7 +122,7 @@ async def ask(
             return head, answer
         except (OSError, ApiError) as error:
             if head or not waiting:
-                raise CallFailed(str(error) or "it hung up") from error
+                raise CallFailed(str(error) or "EOF") from error
             waiting = None  # It had been closed while it waited.
         finally:
             if keep:

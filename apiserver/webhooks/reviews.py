@@ -90,5 +90,5 @@ def _check_v1(answer: Object, review: Object, response: Response, is_mutating: b
         raise ValueError("webhook returned response.patch but not response.patchType")
     if response.patch_type and not response.patch:
         raise ValueError("webhook returned response.patchType but not response.patch")
-    if response.allowed and response.patch and response.patch_type != "JSONPatch":
+    if response.allowed and response.patch_type not in (None, "", "JSONPatch"):
         raise ValueError(f'unsupported patch type "{response.patch_type}"')

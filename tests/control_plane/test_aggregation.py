@@ -157,7 +157,9 @@ def test_one_that_leads_back_to_the_api_server_does_not_go_round(api_server, cli
 def test_a_built_in_version_is_local_and_stays_so(client, wire):
     key = Key("", "v1.apps")
     until(client, {"metadata": {"name": key.name}}, "Local")
-    client.patch(API_SERVICES, key, {"spec": {"service": {"namespace": "a", "name": "b"}}})
+    patch = {"spec": {"service": {"namespace": "a", "name": "b"}}}
+    reply = wire.patch(f"{API_SERVICES.root}/apiservices/{key.name}", json=patch)
+    assert "spec.service is ignored" in reply.headers["warning"]
     assert wire.get("/apis/apps/v1/deployments").is_success
     eventually(lambda: "service" not in client.get(API_SERVICES, key)["spec"])
     client.delete(API_SERVICES, key)

@@ -1,5 +1,6 @@
 """Admission webhooks, against a real TLS server that does what each test tells it to."""
 
+import json
 import threading
 from contextlib import closing
 from functools import partial
@@ -89,7 +90,7 @@ def test_a_denial_holds_whatever_the_failure_policy(hooks, wire, status, code, e
     ("behave", "why"),
     [
         (lambda _: None, "it hung up"),
-        (lambda _: (500, b"out of rope"), 'status code 500: "out of rope"'),
+        (lambda _: (500, b"out of rope"), 'an error on the server ("out of rope")'),
         (lambda _: (404, b""), "the server could not find the requested resource"),
         (lambda _: b"<html>\xff", "json parse error"),
         (lambda _: b"[" * 100_000, "json parse error"),
@@ -99,7 +100,10 @@ def test_a_denial_holds_whatever_the_failure_policy(hooks, wire, status, code, e
         (partial(answer, uid="other"), "expected response.uid="),
         (partial(answer, allowed="yes"), "received invalid webhook response"),
         (partial(answer, patchType="JSONPatch"), "response.patchType but not response.patch"),
-        (partial(answer, patch=[], patchType="Merge"), 'unsupported patch type "Merge"'),
+        (
+            partial(answer, patch=[add("/a", 1)], patchType="Merge"),
+            'unsupported patch type "Merge"',
+        ),
         (partial(answer, patch={"a": 1}), "must be an array"),
         (patching(add("/data/a", "1"), add("/no/where", 1)), "its patch cannot be applied"),
         (patching(add("/data/a", 5)), "its patch cannot be applied"),
@@ -173,6 +177,32 @@ def test_a_connection_is_used_again(hooks, wire):
     for name in "abc":
         wire.ok("POST", MAPS, config_map(name))
     assert (len(hooks.asked), hooks.server.connections) == (4, before)
+
+
+def test_a_connection_that_was_closed_while_idle_is_no_failure(hooks, wire):
+    hooks.add(VALIDATING, "curt")
+    for name in "abc":
+        wire.ok("POST", MAPS, config_map(name))
+    assert len(hooks.asked) == 3
+
+
+def test_the_audit_log_names_who_mutated_and_who_failed_open(api_server, hooks, tmp_path):
+    notes = {"why": "because", "not a name": "dropped"}
+    hooks.add(MUTATING, "a", partial(answer, patch=[add("/data/a", "1")], auditAnnotations=notes))
+    hooks.add(VALIDATING, "b", lambda _: None, failurePolicy="Ignore")
+    log = tmp_path / "audit.log"
+    with (
+        another_api_server(api_server, f"--audit-log={log}") as config,
+        Wire(config, hooks.namespace) as wire,
+    ):
+        wire.ok("POST", MAPS, config_map("one"))
+        [line] = eventually(lambda: [x for x in log.read_text().splitlines() if "configmaps" in x])
+    noted = json.loads(line)["annotations"]
+    assert [key for key in noted if key.startswith("a.wherry.test")] == ["a.wherry.test/why"]
+    assert json.loads(noted["mutation.webhook.admission.k8s.io/round_0_index_0"])["mutated"]
+    assert (
+        noted["failed-open.validating.webhook.admission.k8s.io/round_0_index_0"] == "b.wherry.test"
+    )
 
 
 def test_an_added_container_gets_defaults_and_a_token_and_is_shown_to_who_asks_again(hooks, wire):

@@ -16,6 +16,7 @@ from support.schema_cases import DEPLOYMENT, writer
 from wherry.api import quantity, selectors, times, yaml_codec
 from wherry.api.errors import ApiError
 from wherry.api.objects import encode
+from wherry.apiserver.aggregation import documents
 from wherry.apiserver.auth.credentials import parse_tokens
 from wherry.apiserver.cel.schema_rules import Rules, check_rules
 from wherry.apiserver.custom import CUSTOM_RESOURCE_DEFINITION
@@ -34,6 +35,9 @@ from wherry.apiserver.schema.apply import LAST_APPLIED, apply
 from wherry.apiserver.schema.conform import conform
 from wherry.apiserver.schema.ownership import record_update
 from wherry.apiserver.target import parse_target
+from wherry.apiserver.webhooks import reviews
+from wherry.apiserver.webhooks.caller import CallFailed
+from wherry.apiserver.webhooks.client_config import Endpoint, validate_client_config
 from wherry.cli.jsonpath import Path, Template
 from wherry.cli.wait import parse_test
 from wherry.failure import Failure
@@ -125,6 +129,23 @@ def pull_secret(data):
     encoded = {".dockerconfigjson": base64.b64encode(data).decode()}
     entries = pull_secrets.entries_of({"type": "kubernetes.io/dockerconfigjson", "data": encoded})
     pull_secrets.logins_for("registry.example:5000/team/app:1", entries)
+
+
+def webhook_answer(data):
+    review = reviews.review_of({"uid": "u"}, ["v1"])
+    response = reviews.response_in(
+        {**review, "response": bodies.decode_json(data, None)}, review, True
+    )
+    encode(reviews.denial("a.b.c", response).status())
+
+
+def webhook_url(text):
+    if not list(validate_client_config({"url": text}, "")):
+        assert Endpoint.of({"url": text}).path.isascii()
+
+
+def extension_documents(data):
+    encode([documents.read_resources(data, "a", "v1"), documents.read_openapi_query(data, "/a")])
 
 
 def spdy_opening():
@@ -235,6 +256,21 @@ TARGETS = {
     ),
     "exposition": Target(
         scraped, exposition.ScrapeFailure, [b'# TYPE a counter\na{b="c\\"",d="",} 1e3 5\ne +Inf\n']
+    ),
+    "webhook-answer": Target(
+        webhook_answer,
+        (ApiError, CallFailed),
+        [
+            b'{"uid":"u","patch":"W10=","patchType":"JSONPatch","status":{"details":{"causes":[{}]}}}'
+        ],
+    ),
+    "webhook-url": of_text(webhook_url, (), "https://[::1]:8443/a%20b", "https://u@a.b/c?d#e"),
+    "extension-documents": Target(
+        extension_documents,
+        (),
+        [
+            b'{"resources":[{"name":"a/b","verbs":["get"]}],"paths":{"a":{"serverRelativeURL":"/a?h"}}}'
+        ],
     ),
     "spdy": Target(lambda data: list(spdy.Codec().feed(data)), spdy.Malformed, [spdy_opening()]),
     "docker-log": Target(

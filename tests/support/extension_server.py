@@ -57,6 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         if hook := self.server.hooks.get(self.path.partition("?")[0]):
             self.reply(hook(json.loads(body)))
+            self.close_connection |= self.path.startswith("/curt")  # Without saying so.
         else:
             self.do_GET(body.decode())
 

@@ -126,3 +126,14 @@ def test_composes_job_never_replaces_another_clusters_keys(home, tmp_path):
         hand_out(stranger := Home(tmp_path / "other/demo"), SETTINGS, volumes)
     assert contents(volumes) == before
     assert not stranger.exists()
+
+
+def test_a_cluster_without_a_front_proxy_gets_one_and_keeps_the_rest(home):
+    folder = home.credentials("apiserver")
+    for path in *folder.glob("*front-proxy*"), *home.credentials("authority").glob("*front-proxy*"):
+        path.unlink()
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    issue_credentials(home, SETTINGS)
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert (folder / "front-proxy-ca.crt").read_bytes() != (folder / "ca.crt").read_bytes()
+    assert (folder / "front-proxy-client.key").exists()
