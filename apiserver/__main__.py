@@ -20,6 +20,8 @@ from .auth.gate import Gate
 from .built_in import keep_built_in_objects
 from .call import Server
 from .catalog import Catalog
+from .cel import policies
+from .cel.policies.status import keep_policies_checked
 from .custom.registry import Registry
 from .custom.upkeep import keep_definitions
 from .kinds import autoscaling, infrastructure, network, storage, teams, workloads
@@ -41,6 +43,7 @@ async def run(settings: Settings) -> None:
         teams,
         infrastructure,
         access,
+        policies,
         custom,
         api_service,
         configurations,
@@ -62,6 +65,7 @@ async def run(settings: Settings) -> None:
             tasks.create_task(keep_built_in_objects(server), name="built-in objects")
             tasks.create_task(keep_definitions(server, registry), name="definitions")
             tasks.create_task(keep_api_services(server), name="APIServices")
+            tasks.create_task(keep_policies_checked(server), name="policies")
             await listen(make_app(server, audit), settings, store.cache.close_watchers)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from wherry.api.names import path_segment
 from wherry.api.objects import Json
 
-from ...admission.rule_checks import check_rule
 from ...field_errors import FieldError, duplicate
 from ...kinds.checks import all_of, each, fields, obeys, one_of, repeats
 from ...kinds.metadata import check_selector
+from ...webhooks.rules import check_rule
 
 
 def default_match_resources(match: Json | None) -> None:
