@@ -75,12 +75,13 @@ def _inactive(ask: Inquiry, me: Ref, target: Ref, active: Object) -> Iterator[Fi
         return
     if found := re.search(r"missing request for (\S+)(?: in container (\S+))?", says.text):
         resource, container = found.groups()
+        who = f'the container "{container}"' if container else "a container"
         requests = {"requests": {resource: "100m" if resource == "cpu" else "128Mi"}}
         change = {"containers": [{"name": container, "resources": requests}]} if container else None
         yield finding(
             "missing-request",
             f"The autoscaler measures {resource} as a share of what the pods request, and "
-            f"{f'container {container!r}' if container else 'a container'} requests none.",
+            f"{who} requests none.",
             says,
             change_spec(target, f"Request some {resource}", change),
             at=target,

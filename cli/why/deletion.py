@@ -45,11 +45,15 @@ def _remains(ask: Inquiry, namespace: Namespace) -> Iterator[Finding]:
         return str(condition(namespace, type_).get("message", "")) * holds(namespace, type_)
 
     if text := message("NamespaceDeletionDiscoveryFailure"):
-        says = Evidence("namespace", f"cannot go until every API says that it is empty: {text}")
+        says = Evidence("namespace", "it cannot go until every API has said that it is empty there")
         groups = re.findall(r"([a-z0-9.-]+)/(v\w+): ", text)
         services = (ask.get(kinds.API_SERVICES, "", f"{v}.{group}") for group, v in groups)
         yield from [each.adding(says) for each in ask.into(*filter(None, services))] or [
-            finding("discovery-failed", "An API of the cluster does not answer.", says)
+            finding(
+                "discovery-failed",
+                "An API of the cluster does not answer.",
+                says._replace(text=text),
+            )
         ]
     if text := message("NamespaceDeletionContentFailure"):
         says = Evidence("controller", text, foreign=True)

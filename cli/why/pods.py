@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from wherry.api.kinds import NODES
 from wherry.api.objects import Object, condition, dig, holds, is_deleting
 from wherry.api.types import Pod
+from wherry.rules import resizing
 from wherry.rules.pods import is_ready, node_name, phase
 
 from . import containers, nodes, scheduling, storage
@@ -39,6 +40,7 @@ def examine(ask: Inquiry, pod: Pod) -> Iterator[Finding]:
     else:
         found = list(containers.examine(ask, pod))
         yield from found
+        yield from _not_resized(ask, pod)
         if not is_ready(pod) and all(each.level is Level.HEALTHY for each in found):
             yield from _not_ready(ask, pod)
 
@@ -116,6 +118,19 @@ def _disrupted(ask: Inquiry, pod: Pod) -> Iterator[Finding]:
             change_spec(workload, advice) if cause == "preempted" else None,
             level=Level.BROKEN if workload == ref(pod) else Level.WAITING,  # None will replace it.
             scope=workload,
+        )
+
+
+def _not_resized(ask: Inquiry, pod: Pod) -> Iterator[Finding]:
+    if holds(pod, resizing.PENDING):
+        pending = condition(pod, resizing.PENDING)
+        yield finding(
+            "resize-pending",
+            "The pod runs with its old resources, because its node has no room for the new ones.",
+            Evidence("kubelet", said(pending)),
+            Fix("Ask for less, make room on the node, or replace the pod."),
+            level=Level.BROKEN if pending.get("reason") == "Infeasible" else Level.WAITING,
+            scope=workload_of(ask, pod),
         )
 
 

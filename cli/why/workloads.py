@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from wherry.api.kinds import PODS, REPLICA_SETS
@@ -135,7 +136,7 @@ def _deployment(ask: Inquiry, deployment: Deployment) -> Iterator[Finding]:
     leaving = [each for each in owned if each is not current and rollouts.is_recreated(deployment)]
     for each in ask.into(*old, *(each for each in leaving if each not in old)):
         is_history = current and each.scope == me and each.cause not in _LINGERING
-        yield each.adding(_REPLACED).as_note() if is_history else each
+        yield replace(each.adding(_REPLACED), fixes=()).as_note() if is_history else each
 
 
 def _set_of_pods(ask: Inquiry, owner: Object) -> Iterator[Finding]:

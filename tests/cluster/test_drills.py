@@ -106,6 +106,7 @@ def test_a_paused_node_is_lost_but_not_fenced(shell, client):
     shell.run("node", "pause", "node-2")
     assert "is paused" in shell.run("node", "partition", "node-2", status=1)
     eventually(lambda: readiness(unfenced(client, "node-2")) == "Unknown", 60)
+    assert "The node node-2 is silent" in shell.run("why", "node/node-2", status=3)
     shell.run("node", "heal", "node-2")
     assert readiness(unfenced(client, "node-2")) == "True"
 

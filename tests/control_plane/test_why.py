@@ -9,7 +9,7 @@ from support.breakages import Site, why
 from support.commands import run_wherry
 
 from wherry.api import kinds
-from wherry.api.objects import Key, dig, key_of
+from wherry.api.objects import Key, controlled_by, dig, key_of
 from wherry.testing.namespaces import scratch_namespace
 from wherry.testing.waiting import eventually
 
@@ -123,6 +123,54 @@ def test_a_policy_is_named_whether_it_denies_or_allows(control_plane, site, says
     site.client.create(kinds.NETWORK_POLICIES, json.loads(policy))
     says(f"svc/web --from {site.namespace}/client", 0, 'NetworkPolicy "allow-ingress-')
     says("pod/web --from client --port 22", 3, "rule 1 fits the pod, but opens only TCP 8080")
+
+
+def test_a_custom_resource_is_followed_to_what_it_owns(site, says):
+    group = f"{site.namespace}.example.com"
+    widgets = kinds.Kind(f"{group}/v1", "Widget", "widgets")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
+    names = {"plural": "widgets", "kind": "Widget"}
+    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [version]}
+    site.make(kinds.CUSTOM_RESOURCE_DEFINITIONS, widgets.resource, spec=spec)
+    ready = {"type": "Ready", "status": "False", "message": "waiting for the database"}
+    widget = eventually(lambda: site.make(widgets, status={"conditions": [ready]}))
+    says(f"{widgets.resource}/web", 3, "widget/web is not Ready", "waiting for the database")
+    owned = {"ownerReferences": [controlled_by(widget)]}
+    site.make(kinds.PODS, "db", owned, spec=site.template(nodeSelector={"disk": "ssd"})["spec"])
+    says("", 3, "widget/web → pod/db", "needs disk=ssd", "Edit widget/web")
+
+
+def test_an_api_without_a_server_is_found_behind_a_namespace_that_does_not_go(site, says):
+    group, service = f"{site.namespace}.example.com", {"namespace": "default", "name": "absent"}
+    spec = {"group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    site.make(kinds.API_SERVICES, f"v1.{group}", spec={**spec, "service": service})
+    says(f"apiservice/v1.{group}", 3, 'Service "absent" does not exist', "Available=False")
+    site.client.delete(kinds.NAMESPACES, Key("", site.namespace))
+    says("", 3, f"→ apiservice/v1.{group} → service/absent (missing)", "delete apiservice/")
+
+
+def test_a_webhook_that_cannot_be_called_is_followed_to_its_service(site, says):
+    site.service(app="hook")
+    hook = {
+        "name": "pods.example.com",
+        "clientConfig": {"service": {"namespace": site.namespace, "name": "web", "port": 80}},
+        "rules": [
+            {
+                "operations": ["CREATE"],
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["pods"],
+            }
+        ],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    site.make(kinds.VALIDATING_WEBHOOK_CONFIGURATIONS, site.namespace, webhooks=[hook])
+    site.deploy()
+    words = '"pods.example.com" cannot be called', "→ service/web", "No pod has the labels"
+    says("deploy/web", 3, *words)
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,12 @@ class Site:
         spec = {"accessModes": ["ReadWriteOnce"], "resources": size, **spec}
         return self.make(CLAIMS, spec=spec)
 
+    def autoscale(self):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": self.name}
+        self.make(
+            kinds.HORIZONTAL_POD_AUTOSCALERS, spec={"scaleTargetRef": target, "maxReplicas": 3}
+        )
+
     def when(self, kind, field, action):
         """A second step, for once all the first ones are made and this field is set."""
         key = Key(self.namespace, self.name)
@@ -416,6 +422,20 @@ def busy_claim(site):
     site.claim()
     site.pod(**mounting(persistentVolumeClaim={"claimName": site.name}))
     site.when(kinds.PODS, "spec.nodeName", lambda key: site.client.delete(CLAIMS, key))
+
+
+# Autoscalers.
+
+
+@breaks("hpa", "missing-request", 'container "app" requests none')
+def unmeasured(site):
+    site.deploy()
+    site.when(kinds.DEPLOYMENTS, "status.availableReplicas", lambda _: site.autoscale())
+
+
+@breaks("hpa", "missing-deployment", "nothing to scale")
+def aimless(site):
+    site.autoscale()
 
 
 # The way to a pod.

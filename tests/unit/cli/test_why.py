@@ -350,6 +350,24 @@ def test_owners_in_a_circle_end():
     assert causes(asked(first, second)) == [("condition", "broken")]
 
 
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ('admission webhook "a.example.com" denied the request: no', "webhook-denied"),
+        ("ValidatingAdmissionPolicy 'a' with binding 'b' denied request: no", "policy-denied"),
+        ("failed quota: a: must specify limits.cpu for: app", "quota-needs-resources"),
+        ("exceeded quota: a, requested: pods=1, used: pods=2, limited: po", "quota-exceeded"),
+        ("something that nobody foresaw", "refused"),
+    ],
+)
+def test_refusals(answer, cause):
+    rs = replica_set("web", 1, 0)
+    failure = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate"}
+    rs["status"]["conditions"] = [failure | {"message": f'pods "web-" is forbidden: {answer}'}]
+    [found] = asked(rs).findings
+    assert (found.cause, found.evidence[0].text) == (cause, answer)
+
+
 def scaler(**verdicts):
     said = [
         {"type": type_, "status": status, "reason": reason, "message": message}
