@@ -107,24 +107,31 @@ def explain_reach(view: View, source: Pod, target: Object, now: datetime, port: 
     is_service, found = _is(target, kinds.SERVICES), ask.into(target)
     try:
         attempts, ports = _attempts(ask, target, port)
-        denials, allowed_by = reach.from_pod(ask, source, attempts)
-        found += [each.under(me) for each in denials] if is_service else denials
-        found += [each.under(who) for each in reach.lookups(ask, source) if is_service]
+        outcome = reach.from_pod(ask, source, attempts)
+        found += [each.under(me) if is_service else each for each in outcome.findings]
+        found += [each.under(who) for each in reach.lookups(ask, source)] if is_service else []
     except Hidden as hidden:
         found.append(unseen(hidden).under(me))
-        return _report(ask, me, f"may or may not be open to {who}", found)
+        return _report(ask, me, f"may or may not be reachable from {who}", found)
     if phase(source) != "Running" or not is_alive(source):
         found += ask.into(source)
-    if any(each.level is not Level.HEALTHY for each in found):
-        blocked = {each.paths[0][0].name for each in denials}
-        is_partly = len(denials) > 0 and (len(blocked) < len({name_of(a.pod) for a in attempts}))
-        how = "can be reached only in part" if is_partly else "cannot be reached"
-        if not denials and all(e.cause == "dns-blocked" or e.level is Level.HEALTHY for e in found):
-            how = "can be reached by its address, but not by name,"
-        return _report(ask, me, f"{how} from {who} on {ports}", found)
-    names = listed(f'"{each.name}"' for each in sorted(allowed_by))
-    why = f"NetworkPolicy {names} allows it" if names else "no NetworkPolicy stands between them"
-    return _report(ask, me, f"can be reached from {who} on {ports}: {why}", found)
+    faults = {each.cause for each in found if each.level is not Level.HEALTHY}
+    way = f"from {who} on {ports}"
+    if not faults:
+        names = listed(f'"{each.name}"' for each in sorted(outcome.allowed_by))
+        why = (
+            f"NetworkPolicy {names} allows it" if names else "no NetworkPolicy stands between them"
+        )
+        headline = f"can be reached {way}: {why}"
+    elif faults == {"dns-blocked"}:
+        headline = f"can be reached {way} by its address, but not by its name"
+    elif faults == {"hidden"}:
+        headline = f"may or may not be reachable {way}"
+    elif outcome.findings and outcome.passed:
+        headline = f"can be reached only in part {way}"
+    else:
+        headline = f"cannot be reached {way}"
+    return _report(ask, me, headline, found)
 
 
 def _attempts(ask: Inquiry, target: Any, port: int) -> tuple[list[reach.Attempt], str]:
@@ -162,8 +169,9 @@ def _survey(ask: Inquiry, namespace: str) -> Report:
     ill = {path[0] for each in found if each.level is not Level.HEALTHY for path in each.paths}
     headline = f"has {count(len(judged), 'object')}, and nothing is wrong"
     if ill:
-        headline = f"has {count(len(judged), 'object')}, and {len(ill)} of them "
-        headline += "needs a look" if len(ill) == 1 else "need a look"
+        headline = f"has trouble with {len(ill)} of {count(len(judged), 'object')}"
+        if not any(each.level is Level.BROKEN for each in found):
+            headline = f"has {count(len(judged), 'object')}, with {len(ill)} not yet settled"
     elif unread or any(ask.is_hidden(kind, namespace) for kind in extensions.USUAL):
         headline = f"has {count(len(judged), 'object')} that you may read, and none is unwell"
     return _report(ask, Ref("Namespace", "", namespace), headline, found + unread)

@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from wherry.api import kinds
+from wherry.api.metrics import CONTROLLER_MANAGER
 from wherry.api.objects import Object, condition, dig, holds
 
+from . import leaders
 from .findings import Evidence, Finding, Fix, Level, Ref, finding, ref
 from .fixes import change_spec, on
 from .inquiry import Inquiry
@@ -100,6 +102,13 @@ def examine_api_service(ask: Inquiry, api: Object) -> Iterator[Finding]:
         return
     me = ref(api)
     says = Evidence(str(me), said(condition(api, "Available")))
+    if CONTROLLER_MANAGER.items() <= service.items():  # It is no pod, and has no Service.
+        summary = f"The controller manager does not answer for the API {me.name}."
+        fix = Fix("See how the cluster's components are:", "wherry status")
+        yield leaders.absent(ask, "controller manager") or finding(
+            "api-unavailable", summary, says, fix
+        )
+        return
     remove = Fix("If its server was uninstalled, remove the registration:", on(me, "delete"))
     so = f"the API {me.name} is unavailable"
     yield from [each.adding(says, remove) for each in _behind(ask, service, so)] or [

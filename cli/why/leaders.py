@@ -21,6 +21,7 @@ def absent(ask: Inquiry, component: str) -> Finding | None:
         "component-down",
         f"The {component} is not running, so nothing acts on this.",
         Evidence(str(ref(lease)), f"was last renewed {ask.ago(renewed)}"),
-        Fix("Start whatever has stopped in the cluster:", "wherry start"),
+        Fix("See how the cluster's components are:", "wherry status"),
+        Fix("Start whatever has stopped:", "wherry start"),
         at=ref(lease),
     )

@@ -31,6 +31,7 @@ class Attempt(NamedTuple):
 class Outcome(NamedTuple):
     findings: list[Finding]
     allowed_by: set[Key]
+    passed: list[Attempt]
 
 
 def to_service(ask: Inquiry, service: Service, ports: Sequence[ServicePort]) -> list[Attempt]:
@@ -40,12 +41,14 @@ def to_service(ask: Inquiry, service: Service, ports: Sequence[ServicePort]) -> 
 
 
 def from_pod(ask: Inquiry, source: Pod, attempts: Sequence[Attempt]) -> Outcome:
-    outcome, spaces = Outcome([], set()), {namespace_of(each.pod) for each in attempts}
+    outcome, spaces = Outcome([], set(), []), {namespace_of(each.pod) for each in attempts}
     policies = _policies(ask, namespace_of(source), *spaces)
     party = _party(ask, source, policies)
     for pod, protocol, port in attempts:
         target = _party(ask, pod, policies)
         decision = rules.decide(policies, party, target, protocol, port)
+        if decision.allowed:
+            outcome.passed.append(Attempt(pod, protocol, port))
         outcome.allowed_by.update(decision.egress.allowed_by, decision.ingress.allowed_by)
         for each in _denials(policies, decision, party, target, protocol, port, ref(source)):
             outcome.findings.append(each.under(ref(pod)))
