@@ -5,7 +5,16 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 
 from wherry.api import kinds
-from wherry.api.objects import Object, conditions_of, dig, labels_of, name_of, namespace_of
+from wherry.api.objects import (
+    Key,
+    Object,
+    conditions_of,
+    dig,
+    key_of,
+    labels_of,
+    name_of,
+    namespace_of,
+)
 from wherry.api.selectors import Selector
 from wherry.api.types import Pod, Service
 from wherry.rules import endpoints
@@ -19,11 +28,15 @@ from .view import Hidden
 from .words import count, listed
 
 _WORKLOADS: list[kinds.Kind[Object]] = [kinds.DEPLOYMENTS, kinds.STATEFUL_SETS, kinds.DAEMON_SETS]
+_BUILT_IN = {  # No pods are behind these.
+    Key("default", "kubernetes"): "the API server",
+    Key("kube-system", "kube-dns"): "each node's proxy",
+}
 _INCIDENTAL = ("-hash", "-template-generation", "/pod-name", "/pod-index", "controller-uid")
 
 
 def examine(ask: Inquiry, service: Service) -> Iterator[Finding]:
-    if service["spec"].get("type") == "ExternalName":
+    if service["spec"].get("type") == "ExternalName" or _answerer(service):
         return
     yield from _balancer(ask, service)
     if not endpoints.selector_of(service):
@@ -39,6 +52,8 @@ def examine(ask: Inquiry, service: Service) -> Iterator[Finding]:
 def standing(ask: Inquiry, service: Service) -> str:
     if service["spec"].get("type") == "ExternalName":
         return f"is another name for {service['spec'].get('externalName')}"
+    if who := _answerer(service):
+        return f"is answered by {who}"
     if not endpoints.selector_of(service):
         return f"has no selector, and {count(_ready_endpoints(ask, service), 'ready endpoint')}"
     if not (pods := backends(ask, service)):
@@ -59,6 +74,10 @@ def backends(ask: Inquiry, service: Service) -> list[Pod]:
 def lasting(labels: Mapping[str, str]) -> dict[str, str]:
     """Without those that a controller gives to one pod, or to one version's."""
     return {key: value for key, value in labels.items() if not key.endswith(_INCIDENTAL)}
+
+
+def _answerer(service: Service) -> str:
+    return _BUILT_IN.get(key_of(service), "")
 
 
 def _ready_endpoints(ask: Inquiry, service: Service) -> int:

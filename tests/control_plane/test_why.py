@@ -110,6 +110,11 @@ def test_a_selector_is_mended_by_the_command_that_is_shown(site, says, obey):
     assert says("", 0) == f"✓ namespace/{site.namespace} has 2 objects, and nothing is wrong\n"
 
 
+def test_what_a_cluster_comes_with_is_healthy(control_plane):
+    for words in ("kube-system",), ("default", "service/kubernetes"), ("default", "apiservices"):
+        eventually(lambda: why(control_plane.kubeconfig, *words).code == 0, 60)  # noqa: B023
+
+
 def test_a_policy_is_named_whether_it_denies_or_allows(control_plane, site, says):
     site.pod()
     site.pod(name="client")
