@@ -8,6 +8,7 @@ import typer
 
 from wherry.api.kinds import CONFIG_MAPS, NAMESPACES, SECRETS, Kind
 from wherry.api.objects import Json, Object, encode
+from wherry.client.manifests import read_file
 from wherry.failure import Failure
 
 from .command import group, verb
@@ -15,7 +16,6 @@ from .connection import Connection
 from .create_data import Sources
 from .flags import Files, Labels, Recursive, Validate
 from .last_applied import remembering
-from .manifests import read_file
 from .problems import Problems
 from .targets import Selection, Target, each_declared
 from .writing import Writing

@@ -9,9 +9,8 @@ from typing import Annotated
 
 import typer
 
+from wherry.client.manifests import files_in, read_file
 from wherry.failure import Failure
-
-from .manifests import files_in, read_file
 
 Entries = Iterator[tuple[str, bytes]]
 

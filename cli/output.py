@@ -43,7 +43,7 @@ def _template_printer(style: str, text: str) -> Printer:
     if not text:
         raise Failure("template format specified but no template given")
     if style == "jsonpath-file":
-        from .manifests import read_file
+        from wherry.client.manifests import read_file
 
         text = read_file(text).decode("utf-8-sig", "replace")
     template = Template(text)

@@ -7,12 +7,12 @@ import typer
 
 from wherry.api.errors import UnsupportedMediaType
 from wherry.client import protocol
+from wherry.client.manifests import parse, read_file
 from wherry.failure import Failure
 
 from .command import verb
 from .connection import Connection
 from .flags import choice
-from .manifests import parse, read_file
 from .problems import Problems
 from .targets import Selection, existing
 from .writing import Writing

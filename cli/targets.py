@@ -18,7 +18,7 @@ from .flags import AllNamespaces, Files, Labels, Recursive
 from .problems import Problems
 
 if TYPE_CHECKING:
-    from .manifests import Manifest
+    from wherry.client.manifests import Manifest
 
 
 def _complete(ctx: typer.Context, incomplete: str) -> list[str]:
@@ -145,8 +145,7 @@ def each_declared(
     """The manifests' objects. A kind is looked up only when its turn comes, because an earlier
     object may be what defines it."""
     from wherry.api.selectors import parse_labels
-
-    from .manifests import read_manifests
+    from wherry.client.manifests import read_manifests
 
     try:
         selector = parse_labels(selection.labels)

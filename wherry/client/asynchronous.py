@@ -15,7 +15,7 @@ from wherry.api.extensions import LOOP_HEADER, REVISION_HEADER, TERM_HEADER
 from wherry.api.kinds import Kind
 from wherry.api.objects import Json, Key, Object, decode
 
-from . import protocol
+from . import discovery, protocol
 from .config import Config
 from .instruments import Counter
 from .protocol import (
@@ -74,6 +74,13 @@ class Client:
             return await self.get(kind, key)
         except NotFound:
             return None
+
+    async def kind_of(self, api_version: str, name: str) -> Kind[Object]:
+        try:
+            reply = await self.send(discovery.resources_in(api_version))
+        except NotFound:
+            reply = {}
+        return discovery.kind_in(reply, api_version, name)
 
     async def list(self, kind: Kind[T], **where: Unpack[Filter]) -> Listing[T]:
         return protocol.listing(kind, await self.send(protocol.list_(kind, **where)))

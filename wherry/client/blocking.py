@@ -11,7 +11,7 @@ from wherry.api.errors import NotFound, Unreachable
 from wherry.api.kinds import Kind
 from wherry.api.objects import Json, Key, Object, decode
 
-from . import protocol
+from . import discovery, protocol
 from .config import Config
 from .protocol import (
     DeleteOptions,
@@ -59,6 +59,13 @@ class BlockingClient:
             return self.get(kind, key)
         except NotFound:
             return None
+
+    def kind_of(self, api_version: str, name: str) -> Kind[Object]:
+        try:
+            reply = self.send(discovery.resources_in(api_version))
+        except NotFound:
+            reply = {}
+        return discovery.kind_in(reply, api_version, name)
 
     def list(self, kind: Kind[T], **where: Unpack[Filter]) -> Listing[T]:
         return protocol.listing(kind, self.send(protocol.list_(kind, **where)))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from wherry.cli.manifests import read_manifests
+from wherry.client.manifests import read_manifests
 from wherry.failure import Failure
 
 THING = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "é"}}

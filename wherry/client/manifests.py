@@ -1,5 +1,5 @@
-"""Reads the objects that `-f` names. All files are read before any object is handed on, so a
-command whose files do not parse changes nothing."""
+"""Reads the objects in files and folders, as `-f` names them. All files are read before any object
+is handed on, so a command whose files do not parse changes nothing."""
 
 import sys
 from collections.abc import Iterator, Sequence
