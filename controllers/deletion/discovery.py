@@ -13,6 +13,8 @@ from wherry.client.protocol import Request
 
 GroupKind = tuple[str, str]  # Names a kind whatever its version.
 ANSWER_SECONDS = 5  # An extension's server may be down, and must not hold up the rest.
+# Unlike in Kubernetes, an adapter that is down keeps no namespace from being deleted.
+STORE_NOTHING = ("metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Discovery:
 async def discover(client: Client) -> Discovery:
     versions = ["v1"]
     for group in (await client.send(Request("GET", "/apis"))).get("groups") or ():
+        if group.get("name") in STORE_NOTHING:
+            continue
         offered = [dig(group, "preferredVersion", {}), *dig(group, "versions", ())]
         versions += dict.fromkeys(each["groupVersion"] for each in offered if each)
     answers = await asyncio.gather(*(_ask(client, version) for version in versions))

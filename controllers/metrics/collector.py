@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from wherry.api.errors import ApiError
 from wherry.api.kinds import NODES, PODS
 from wherry.api.metrics import MOST_LISTED_METRICS, USAGE_PATH, PodReport, UsageReport
 from wherry.api.objects import Key, name_of, uid_of
@@ -69,7 +68,7 @@ class Collector:
                     self._settled.pop(gone, None)
                 for new in wanted - following.keys():
                     self._sources[new] = _Source()
-                    following[new] = tasks.create_task(self._follow(kubelets, new))
+                    following[new] = tasks.create_task(self._follow(self.kubelets, new))
 
     async def first_figures(self) -> None:
         """Waits briefly for kubelets that are new, so that `top` works straight after `up`."""
@@ -98,10 +97,10 @@ class Collector:
             try:
                 self._take(endpoint, await kubelets.get(endpoint, USAGE_PATH, UsageReport))
                 heard_at, failures = time.monotonic(), 0
-            except (ApiError, OverflowError, ValueError) as error:
+            except Exception as error:  # No report, however odd, may end the other loops.
                 failures += 1
                 if failures == 2:
-                    log.warning("no usage from %s: %s", endpoint.host_name, error)
+                    log.warning("no usage from %s: %r", endpoint.host_name, error)
                 if time.monotonic() - heard_at >= PATIENCE_SECONDS:
                     self._replace(endpoint, _Source())
             hurry = len(self._sources[endpoint].snapshots) < 2 and failures < 3

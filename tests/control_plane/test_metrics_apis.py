@@ -5,7 +5,7 @@ from support.commands import run_kubectl, run_wherry
 from support.metrics import a_pod, custom
 
 from wherry.api.errors import BadRequest, MethodNotAllowed, NotFound, Unavailable
-from wherry.api.kinds import API_SERVICES, EVENTS, PODS, SERVICES
+from wherry.api.kinds import API_SERVICES, EVENTS, NAMESPACES, PODS, SERVICES
 from wherry.api.metrics import NODE_METRICS, POD_METRICS, built_in_service
 from wherry.api.objects import Key, holds, name_of
 from wherry.api.quantity import parse_quantity
@@ -151,6 +151,9 @@ def test_an_adapter_takes_over_the_whole_group_until_it_is_removed(client, names
         eventually(lambda: versions() == ["v1beta1"])
         with pytest.raises(Unavailable):
             custom(client, namespace, "pods/web-2/waiting", "v1beta1")
+        with scratch_namespace(client) as deleted:
+            pass
+        eventually(lambda: not client.find(NAMESPACES, Key("", deleted)))
     finally:
         client.delete(API_SERVICES, Key("", name_of(adapter)))
     assert eventually(lambda: custom(client, namespace, "pods/web-2/waiting")) == {"web-2": "1"}
