@@ -7,11 +7,12 @@ from wherry.api.names import dns_1035_label, dns_subdomain
 from wherry.api.objects import Json, annotations_of, dig, holds
 
 from ..field_errors import invalid, not_allowed, not_supported, required
-from ..kinds.checks import immutable
+from ..kinds.checks import immutable, repeats
 from ..webhooks.client_config import validate_client_config
 from .extensions import kind_problems
 from .schema_checks import schema_faults
 from .structural import Faults
+from .validation import Run
 from .version_checks import column_faults, deprecation_faults, field_faults, scale_path_faults
 
 APPROVAL = "api-approved.kubernetes.io"
@@ -42,9 +43,8 @@ def validate_status(new: Json, _: Json | None) -> Faults:
         yield invalid(at, stored, "must have at least one stored version")
         return
     versions = new["spec"]["versions"] or ()
-    for version in versions:
-        if version["storage"] and version["name"] not in stored:
-            yield invalid(at, stored, f"must have the storage version {version['name']}")
+    for name in sorted({each["name"] for each in versions if each["storage"]} - set(stored)):
+        yield invalid(at, stored, f"must have the storage version {name}")
     known = {version["name"] for version in versions}
     for index, name in enumerate(stored):
         if name not in known:
@@ -139,10 +139,11 @@ def _versions(versions: list[Json]) -> Faults:
     if names and names[0]:
         yield from _label(names[0], "spec.version")
 
+    run = Run()
     for sharing, at in _places(versions, "schema", "validation"):
         if (schema := _schema_of(sharing[0])) is not None:
             has_status = any(dig(each, "subresources.status") is not None for each in sharing)
-            yield from schema_faults(schema, f"{at}.openAPIV3Schema", has_status)
+            yield from schema_faults(schema, f"{at}.openAPIV3Schema", has_status, run)
     for key, check in _OF_EACH_VERSION.items():
         for sharing, at in _places(versions, key, key):
             for version in sharing:
@@ -183,9 +184,9 @@ def _conversion(conversion: Json) -> Faults:
     if not versions:
         yield required(versions_at)
         return
+    for index, version in repeats(versions):
+        yield invalid(f"{versions_at}[{index}]", version, "duplicate version")
     for index, version in enumerate(versions):
-        if versions.index(version) < index:
-            yield invalid(f"{versions_at}[{index}]", version, "duplicate version")
         yield from _label(version, f"{versions_at}[{index}]")
     if not set(versions) & set(REVIEW_VERSIONS):
         yield invalid(versions_at, versions, "must include at least one of v1, v1beta1")

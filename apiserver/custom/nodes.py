@@ -13,6 +13,7 @@ MAP_TYPE = "x-kubernetes-map-type"
 RULES = "x-kubernetes-validations"
 JUNCTORS = ("allOf", "anyOf", "oneOf")
 OBJECT_FIELDS = ("apiVersion", "kind", "metadata")
+MOST_KEY_SHOWN = 100  # A path is spelt for each part, so one long key would be copied very often.
 
 
 class Node:
@@ -47,19 +48,23 @@ class Node:
         elif type(value) is dict:
             for key, item in value.items():
                 if key in self.properties:
-                    yield self.properties[key], item, f"{path}.{key}" if path else key
+                    yield self.properties[key], item, f"{path}.{key[:MOST_KEY_SHOWN]}".lstrip(".")
                 elif self.others:
-                    yield self.others, item, f"{path}[{key}]"
+                    yield self.others, item, f"{path}[{key[:MOST_KEY_SHOWN]}]"
 
     def _children(self) -> Iterator["Node"]:
         yield from self.properties.values()
         yield from filter(None, (self.items, self.others))
 
 
+def property_path(at: str, key: str) -> str:
+    return f"{at}.properties[{key[:MOST_KEY_SHOWN]}]"
+
+
 def subschemas(schema: Json, at: str) -> Iterator[tuple[Json, str]]:
     """The schemas of a value's parts, each with its path in the definition."""
     for key, each in schema.get("properties", {}).items():
-        yield each, f"{at}.properties[{key}]"
+        yield each, property_path(at, key)
     for keyword in "items", "additionalProperties":
         if type(schema.get(keyword)) is dict:
             yield schema[keyword], f"{at}.{keyword}"

@@ -7,7 +7,7 @@ from wherry.api.errors import ApiError
 from wherry.api.objects import Json, clone
 
 from ..cel.schema_rules import Rules, check_rules
-from ..field_errors import invalid, not_allowed, not_supported, required
+from ..field_errors import FieldError, invalid, not_allowed, not_supported, required
 from . import formats
 from .extensions import embedded_faults
 from .nodes import (
@@ -20,13 +20,16 @@ from .nodes import (
     RULES,
     Node,
     alternatives,
+    property_path,
     subschemas,
 )
-from .pruning import fill_defaults, pruned
+from .patterns import compiled
+from .pruning import MOST_DEFAULT_BYTES, fill_defaults, pruned
 from .structural import Faults, must_be, structural_faults
-from .validation import Validator
+from .validation import Run, Validator
 
 TYPES = ("array", "boolean", "integer", "number", "object", "string")
+COST_OF_COMPILING, COST_OF_A_BAD_PATTERN, COST_OF_A_DEFAULT_BYTE = 100, 20_000_000, 20
 
 _UNSUPPORTED = ("id", "additionalItems", "patternProperties", "definitions", "dependencies", "$ref")
 # The status is validated alone, so nothing else at the root may have a say in it.
@@ -38,14 +41,17 @@ _AT_ROOT_WITH_STATUS = (
 )
 
 
-def schema_faults(root: Json, at: str, has_status: bool) -> Faults:
-    """Each stage relies on those before it."""
+def schema_faults(root: Json, at: str, has_status: bool, run: Run) -> Faults:
+    """Each stage relies on those before it. All schemas of a definition share one `run`."""
+    if overrun := _compile_patterns(root, at, run):
+        yield overrun
+        return
     faults = [*_root(root, at, has_status)]
     for schema, here in _all(root, at):
         faults += _keywords(schema, here)
     if not any(_is_unreadable(schema) for schema, _ in _all(root, at)):
         faults += structural_faults(root, at)
-    yield from faults or list(check_rules(root, at)) or _defaults(Node(root, is_root=True), at)
+    yield from faults or list(check_rules(root, at)) or _defaults(Node(root, is_root=True), at, run)
 
 
 def unknown_formats(root: Json) -> Iterator[str]:
@@ -60,6 +66,19 @@ def _all(schema: Json, at: str) -> Iterator[tuple[Json, str]]:
     while pending:
         yield (found := pending.pop())
         pending += reversed([*subschemas(*found), *alternatives(*found)])
+
+
+def _compile_patterns(root: Json, at: str, run: Run) -> FieldError | None:
+    """A few characters can ask for a very large program, as `.{999}` does."""
+    places = {schema["pattern"]: here for schema, here in _all(root, at) if "pattern" in schema}
+    for pattern, here in places.items():
+        try:
+            run.budget -= COST_OF_COMPILING * (compiled(pattern).size + 100)
+        except ValueError:
+            run.budget -= COST_OF_A_BAD_PATTERN
+        if run.budget < 0:
+            return not_allowed(f"{here}.pattern", "the patterns take too long to compile together")
+    return None
 
 
 def _is_unreadable(schema: Json) -> bool:
@@ -168,32 +187,34 @@ def _list_keys(keys: list[str], items: Json, at: str) -> Faults:
             yield not_allowed(f"{here}.nullable", f"{is_key} cannot be nullable")
 
 
-def _defaults(node: Node, at: str, in_metadata: bool = False) -> Faults:
-    if node.default:
-        yield from _default(node, f"{at}.default", in_metadata)
+def _defaults(node: Node, at: str, run: Run, in_metadata: bool = False) -> Faults:
+    if node.default and run.budget >= 0:  # Else a fault already says so.
+        yield from _default(node, f"{at}.default", run, in_metadata)
     for key, child in node.properties.items():
         is_metadata = in_metadata or (node.is_resource and key == "metadata")
-        yield from _defaults(child, f"{at}.properties[{key}]", is_metadata)
+        yield from _defaults(child, property_path(at, key), run, is_metadata)
     for keyword, part in ("items", node.items), ("additionalProperties", node.others):
         if part:
-            yield from _defaults(part, f"{at}.{keyword}", in_metadata)
+            yield from _defaults(part, f"{at}.{keyword}", run, in_metadata)
 
 
-def _default(node: Node, at: str, in_metadata: bool) -> Faults:
+def _default(node: Node, at: str, run: Run, in_metadata: bool) -> Faults:
     """It is checked as the one field of an object, which is how it will be met."""
     value, holder = node.schema["default"], Node({})
     holder.properties[at] = node
     unknown: list[str] = []
     try:
         kept = pruned(holder, {at: value}, unknown)
-        fill_defaults(node, clone(value))
+        added = MOST_DEFAULT_BYTES - fill_defaults(node, clone(value))
+        run.budget -= COST_OF_A_DEFAULT_BYTE * added
     except ApiError as error:
+        run.budget -= COST_OF_A_DEFAULT_BYTE * MOST_DEFAULT_BYTES
         yield invalid(at, value, error.message)
         return
     if unknown and not in_metadata:
         yield invalid(at, value, "must not have unknown fields")
     yield from embedded_faults(holder, kept)
-    if faults := Validator(node.schema).faults(value, path=(None, at)):
+    if faults := Validator(node.schema).faults(value, path=(None, at), run=run):
         yield from faults
     elif rules := Rules({"type": "object", "properties": {"default": node.schema}}):
         for fault in rules.validate({"default": value}, None):

@@ -18,6 +18,7 @@ from .nodes import (
     PRESERVE,
     RULES,
     alternatives,
+    property_path,
     subschemas,
 )
 from .patterns import compiled
@@ -126,10 +127,13 @@ def _undeclared(schema: Json, at: str, declared: Json | None, declared_at: str) 
         return
     for each, here in alternatives(schema, at):
         yield from _undeclared(each, here, declared, declared_at)
-    known = {step: each for each, step in subschemas(declared, "")}
-    for each, step in subschemas(schema, ""):
-        found = known.get(step, None if step == ".items" else known.get(".additionalProperties"))
-        yield from _undeclared(each, at + step, found, declared_at + step)
+    if "items" in schema:
+        items = declared.get("items")
+        yield from _undeclared(schema["items"], f"{at}.items", items, f"{declared_at}.items")
+    others = declared.get("additionalProperties")
+    for key, each in schema.get("properties", {}).items():
+        found = declared.get("properties", {}).get(key, others if type(others) is dict else None)
+        yield from _undeclared(each, property_path(at, key), found, property_path(declared_at, key))
 
 
 def _pattern(schema: Json, at: str) -> Faults:

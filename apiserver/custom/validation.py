@@ -39,11 +39,13 @@ _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 class _Stop(Exception):
-    """The budget is spent, or there are as many faults as anyone will be shown."""
+    """The budget is spent."""
 
 
 @dataclass(slots=True)
-class _Run:
+class Run:
+    """The faults found so far, and what work is left. Several checks may share one."""
+
     faults: list[FieldError] = field(default_factory=list)
     budget: int = BUDGET
 
@@ -73,11 +75,15 @@ class Validator:
         named = [schema["type"]] if "type" in schema else []
         self._types = ["integer", "string"] if schema.get(INT_OR_STRING) else named
         self._children: dict[str, Validator] = {}
-        self._checks: dict[type, list[Callable[[Any, Any, Path, _Run], None]]] = {}
+        self._checks: dict[type, list[Callable[[Any, Any, Path, Run], None]]] = {}
 
-    def faults(self, value: Any, old: Any = ABSENT, path: Path = None) -> list[FieldError]:
-        run = _Run()
+    def faults(
+        self, value: Any, old: Any = ABSENT, path: Path = None, run: Run | None = None
+    ) -> list[FieldError]:
+        run = run or Run()
+        run.faults = []
         try:
+            run.spend(COST_OF_A_VALUE)
             self._check(value, old, path, run)
         except _Stop:
             why = "checking this object against its schema takes too long: make it smaller"
@@ -110,7 +116,7 @@ class Validator:
     def _enum(self) -> set[bytes | str]:
         return {each if type(each) is str else fingerprint(each) for each in self._schema["enum"]}
 
-    def _check(self, value: Any, old: Any, path: Path, run: _Run) -> None:
+    def _check(self, value: Any, old: Any, path: Path, run: Run) -> None:
         if old is not ABSENT and value == old and identical(value, old):
             return
         if (checks := self._checks.get(type(value))) is None:
@@ -118,7 +124,7 @@ class Validator:
         for check in checks:
             check(value, old, path, run)
 
-    def _checks_for(self, type_: type) -> Iterator[Callable[[Any, Any, Path, _Run], None]]:
+    def _checks_for(self, type_: type) -> Iterator[Callable[[Any, Any, Path, Run], None]]:
         """Only those that could refuse a value of this type: for most scalars, none."""
         schema, name = self._schema, _TYPE_NAMES[type_]
         is_allowed = name in self._types or (type_ is int and "number" in self._types)
@@ -137,12 +143,12 @@ class Validator:
         if type_ is dict:
             yield self._check_object
 
-    def _check_type(self, value: Any, _: Any, path: Path, run: _Run) -> None:
+    def _check_type(self, value: Any, _: Any, path: Path, run: Run) -> None:
         is_whole = type(value) is float and value.is_integer() and abs(value) < 2**53
         if not (is_whole and "integer" in self._types):
             run.refuse_type(path, _TYPE_NAMES[type(value)], ",".join(self._types))
 
-    def _check_enum(self, value: Any, _: Any, path: Path, run: _Run) -> None:
+    def _check_enum(self, value: Any, _: Any, path: Path, run: Run) -> None:
         if type(value) is str and value in self._enum:
             return
         run.spend(len(text := fingerprint(value)))
@@ -151,7 +157,7 @@ class Validator:
             shown = (v if type(v) is str else fingerprint(v).decode() for v in self._schema["enum"])
             run.add(not_supported(_field(path), value, shown))
 
-    def _check_string(self, text: str, _: Any, path: Path, run: _Run) -> None:
+    def _check_string(self, text: str, _: Any, path: Path, run: Run) -> None:
         schema = self._schema
         if len(text) > schema.get("maxLength", math.inf):
             run.add(too_long(_field(path), schema["maxLength"]))
@@ -167,7 +173,7 @@ class Validator:
             if not formats.fits(name, text):
                 run.refuse_type(path, text, name)
 
-    def _check_number(self, number: float, _: Any, path: Path, run: _Run) -> None:
+    def _check_number(self, number: float, _: Any, path: Path, run: Run) -> None:
         schema = self._schema
         if (factor := schema.get("multipleOf")) and not _is_multiple(number, factor):
             run.refuse(path, number, f"should be a multiple of {plain_number(factor)}")
@@ -180,7 +186,7 @@ class Validator:
                     than = "than" if is_strict else "than or equal to"
                     run.refuse(path, number, f"should be {word} {than} {plain_number(bound)}")
 
-    def _check_list(self, items: list[Any], old: Any, path: Path, run: _Run) -> None:
+    def _check_list(self, items: list[Any], old: Any, path: Path, run: Run) -> None:
         schema = self._schema
         if "items" in schema:
             run.spend(COST_OF_A_VALUE * len(items))
@@ -193,7 +199,7 @@ class Validator:
         if "minItems" in schema or "maxItems" in schema:
             self._check_size(len(items), "Items", path, run)
 
-    def _check_object(self, value: Json, old: Any, path: Path, run: _Run) -> None:
+    def _check_object(self, value: Json, old: Any, path: Path, run: Run) -> None:
         schema, before = self._schema, old if type(old) is dict else {}
         if "minProperties" in schema or "maxProperties" in schema:
             self._check_size(len(value), "Properties", path, run)
@@ -208,13 +214,13 @@ class Validator:
             if key not in value:
                 run.add(required(spelt((path, key))))
 
-    def _check_size(self, size: int, of: str, path: Path, run: _Run) -> None:
+    def _check_size(self, size: int, of: str, path: Path, run: Run) -> None:
         if size < (least := self._schema.get("min" + of, 0)):
             run.refuse(path, size, f"should have at least {least} {of.lower()}")
         if size > (most := self._schema.get("max" + of, math.inf)):
             run.add(too_many(_field(path), size, most))
 
-    def _check_alternatives(self, value: Any, _: Any, path: Path, run: _Run) -> None:
+    def _check_alternatives(self, value: Any, _: Any, path: Path, run: Run) -> None:
         for junctor, validators in self._alternatives.items():
             run.spend(2 * COST_OF_A_VALUE * len(validators))
             found, outcomes = run.faults, []

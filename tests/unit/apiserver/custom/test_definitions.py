@@ -132,6 +132,12 @@ def test_a_faulty_definition(sent, fields):
     assert faulty(sent) == fields
 
 
+def test_patterns_cannot_take_without_end_to_compile():
+    spec = struct(**{f"f{n}": STRING | {"pattern": f"\\pL{{200}}{n}"} for n in range(5000)})
+    [fault] = RESOURCE.validate(prepared(definition(GROUP, version(spec))), None)
+    assert "take too long to compile" in fault.message
+
+
 def test_the_scope_is_fixed_once_it_is_served():
     old, sent = prepared(definition(GROUP)), definition(GROUP, scope="Cluster")
     assert faulty(sent, old) == []
