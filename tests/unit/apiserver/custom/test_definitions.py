@@ -161,7 +161,7 @@ def test_a_new_name_that_is_taken_leaves_the_old_one_served():
 
 def test_versions_go_by_maturity():
     ranked = ["v10", "v2", "v1", "v11beta2", "v3beta2", "v3beta1", "v12alpha1", "foo1", "foo10"]
-    assert sorted(ranked[::-1], key=version_rank) == ranked
+    assert sorted(set(ranked), key=version_rank) == ranked
 
 
 SENT = {"apiVersion": "a.b/v1", "kind": "A", "metadata": {"name": "a", "generation": 1}}
