@@ -1,4 +1,4 @@
-"""Expressions about one object, with what Kubernetes 1.34 makes of each."""
+"""Expressions about one object, that are true of it, that fail on it, and that do not compile."""
 
 TEXT = {"type": "string", "maxLength": 40}
 NUMBERS = {"type": "array", "maxItems": 10, "items": {"type": "integer"}}
@@ -80,7 +80,8 @@ self.?text.optMap(t, size(t)).value() == 12 && !self.?text.optFlatMap(t, self.?a
 self.numbers.first().value() == 3 && self.numbers.last().value() == 2
 self.text.charAt(8) == 'ö' && self.text.indexOf('l', 3) == 3 && self.text.lastIndexOf('l') == 10
 self.text.upperAscii() == 'HELLO, WöRLD' && self.text.substring(7, 9) == 'wö' && ' a '.trim() == 'a'
-'a,b,c'.split(',', 2) == ['a', 'b,c'] && 'ab'.split('') == ['a', 'b'] && ['a', 'b'].join('-') == 'a-b'
+'a,b,c'.split(',', 2) == ['a', 'b,c'] && 'ab'.split('') == ['a', 'b']
+['a', 'b'].join('-') == 'a-b'
 'aaa'.replace('a', 'b', 2) == 'bba' && strings.quote('a"\n') == '"a\\"\\n"'
 '%s has %d, %.2f%% %x'.format(['a', 2, 1.5, 255]) == 'a has 2, 1.50% ff'
 '%s %s'.format([['a', 1], {'k': true}]) == '["a", 1] {"k":true}'
@@ -104,9 +105,11 @@ cidr('10.0.0.0/8').containsIP('10.1.1.1') && !cidr('10.0.0.0/16').containsCIDR('
 string(cidr('10.1.1.1/8').masked()) == '10.0.0.0/8' && cidr('::/0').prefixLength() == 0
 !cidr('::/0').containsIP(ip('1.1.1.1')) && !isCIDR('10.0.0.0/33') && !isCIDR('10.0.0.0')
 !format.dns1123Label().validate('a-b').hasValue() && format.uuid().validate('x').hasValue()
-!format.named('dns1123LabelPrefix').value().validate('a-').hasValue() && !format.named('x').hasValue()
+!format.named('dns1123LabelPrefix').value().validate('a-').hasValue()
+!format.named('x').hasValue()
 semver('1.0.0-rc.2').isLessThan(semver('1.0.0-rc.10')) && semver('1.0.0+a') == semver('1.0.0')
-semver('v1.02', true).minor() == 2 && !isSemver('1.2') && semver('2.0.0').compareTo(semver('2.0.0-a')) == 1
+semver('v1.02', true).minor() == 2 && !isSemver('1.2')
+semver('2.0.0').compareTo(semver('2.0.0-a')) == 1
 """.strip().splitlines()
 
 FAILING = {

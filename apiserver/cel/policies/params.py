@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wherry.api.errors import ApiError
 from wherry.api.objects import Json, Key, Object, decode
 from wherry.api.selectors import Selector
 
@@ -49,9 +50,10 @@ async def find_params(
                 "no params found for policy binding with `Deny` parameterNotFoundAction"
             )
     if resource.definition:
-        return [
-            decode(each) for each in await resource.definition.served([e.data for e in entries])
-        ]
+        try:
+            return list(map(decode, await resource.definition.served([e.data for e in entries])))
+        except ApiError as error:  # Its conversion webhook failed.
+            raise Misconfigured(error.message) from error
     things = [entry.decoded() for entry in entries]
     return list(map(resource.conversion.from_stored, things)) if resource.conversion else things
 

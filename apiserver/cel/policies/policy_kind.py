@@ -161,7 +161,7 @@ POLICY = Resource[ValidatingAdmissionPolicy](
     update_needs_version=True,
     columns=[
         NAME,
-        Column("Validations", lambda p, _: len(dig(p, "spec", "validations") or ()), "integer"),
+        Column("Validations", lambda p, _: len(dig(p, "spec.validations") or ()), "integer"),
         Column("ParamKind", lambda policy, _: _param_kind(policy)),
         AGE,
     ],

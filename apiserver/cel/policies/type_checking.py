@@ -1,5 +1,6 @@
 """Checks a policy against the schemas of the kinds that it names. What it finds only warns."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,11 +18,13 @@ from .compiled import compile_policy
 from .params import resource_for
 
 MOST_KINDS = 10
+MOST_WARNINGS = 100  # These two keep the status small enough to be stored.
+MOST_CHARACTERS = 4096
 _SCALARS = {"string": STRING, "bool": BOOL, "int32": INT, "int64": INT, "float": DOUBLE}
 _SCALARS |= {"bytes": Type("bytes"), "Time": TIMESTAMP, "MicroTime": TIMESTAMP}
 
 
-def expression_warnings(catalog: Catalog, spec: Object) -> list[Json]:
+async def expression_warnings(catalog: Catalog, spec: Object) -> list[Json]:
     source = resource_for(catalog, spec["paramKind"]) if "paramKind" in spec else None
     params = _type_of(source) if source else DYN
     found: dict[str, list[str]] = defaultdict(list)
@@ -34,7 +37,11 @@ def expression_warnings(catalog: Catalog, spec: Object) -> list[Json]:
                     found[each.path].append(
                         f"{kind.group}/{kind.version}, Kind={kind.name}: {problem}\n"
                     )
-    return [{"fieldRef": path, "warning": "\n".join(texts)} for path, texts in found.items()]
+        await asyncio.sleep(0)  # Requests get their turn between two compilations.
+    return [
+        {"fieldRef": path, "warning": "\n".join(found[path])[:MOST_CHARACTERS]}
+        for path in list(found)[:MOST_WARNINGS]
+    ]
 
 
 def _named_resources(catalog: Catalog, constraints: Object) -> Iterator[Resource[Any]]:

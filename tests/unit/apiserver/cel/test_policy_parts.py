@@ -93,3 +93,9 @@ def test_variables_that_double_each_time_are_stopped():
     }
     (failure,) = judge(spec, compile_policy(spec), {}).failures
     assert "cost limit exceeded" in failure.message
+
+
+def test_the_table_counts_validations():
+    policy = {"spec": SPEC | {"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}}}
+    cells = [column.cell(policy, None) for column in policy_kind.POLICY.columns[1:3]]
+    assert cells == [1, "v1/ConfigMap"]
