@@ -1,6 +1,6 @@
 """Runs a schema's rules on an object, each on its own part and on what that part was before.
 
-Ratcheting: a part that an update leaves as it was is not held to the rules that look only at
+Ratcheting: a part that an update leaves as it was may break the rules that look only at
 `self`, so that a stricter schema does not freeze the objects that are there already.
 """
 
@@ -47,9 +47,8 @@ def _visit(
     rules = place.rules
     meter.excuse(thread_time() - started)
     for rule in rules:
-        is_due = old is not None or rule.source.get("optionalOldSelf")
-        if is_due if rule.is_transition else not unchanged:
-            yield from _apply(rule, place, path, new, old, meter)
+        if not rule.is_transition or old is not None or rule.source.get("optionalOldSelf"):
+            yield from _apply(rule, place, path, new, old, unchanged, meter)
     for inner, at, part, old_part in _parts(place, path, new, old):
         yield from _visit(inner, at, part, old_part, unchanged, meter)
 
@@ -73,7 +72,7 @@ def _parts(place: Place, path: str, new: Any, old: Any) -> Iterator[tuple[Place,
 
 
 def _apply(
-    rule: Rule, place: Place, path: str, new: Any, old: Any, meter: Meter
+    rule: Rule, place: Place, path: str, new: Any, old: Any, unchanged: bool, meter: Meter
 ) -> Iterator[FieldError]:
     source, at, kind = rule.source, _shown(path), place.schema.get("type", "")
     if not isinstance(rule.test, Program):
@@ -84,7 +83,7 @@ def _apply(
     values = {"self": new, "oldSelf": old}
     name = (source.get("message") or source["rule"]).strip()
     try:
-        if rule.test.run(values, meter) is True:
+        if rule.test.run(values, meter) is True or (unchanged and not rule.is_transition):
             return
         made = (
             message_from(rule.message, values, meter) if isinstance(rule.message, Program) else ""

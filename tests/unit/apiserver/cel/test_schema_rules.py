@@ -80,6 +80,7 @@ def test_what_stays_as_it_was_is_excused_except_from_transition_rules():
     assert not faults(schema, old | {"other": "x"}, old)
     assert len(faults(schema, {"text": "longer", "texts": ["long", "a"]}, old)) == 2
     assert faults(schema_with("self.text != oldSelf.text"), SPEC, SPEC)
+    assert faults(schema_with("self.absent == ''"), SPEC, SPEC)
 
 
 def test_the_root_sees_the_name_and_rules_wait_for_a_sound_object():
