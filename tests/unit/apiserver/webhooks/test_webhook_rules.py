@@ -5,6 +5,8 @@ from support.webhooks import a_webhook, rule
 
 from wherry.api.kinds import DEPLOYMENTS, NAMESPACES, PODS
 from wherry.apiserver.admission.matching import rule_matches
+from wherry.apiserver.front_door import is_vital
+from wherry.apiserver.target import parse_target
 from wherry.apiserver.webhooks.client_config import Endpoint
 from wherry.apiserver.webhooks.configurations import RESOURCES
 
@@ -81,3 +83,10 @@ def test_two_webhooks_need_two_names():
 )
 def test_where_a_client_config_leads(config, authority, path):
     assert (Endpoint.of(config).authority, Endpoint.of(config).path) == (authority, path)
+
+
+@pytest.mark.parametrize("resource", RESOURCES)
+def test_a_full_server_still_takes_a_webhooks_removal(resource):
+    path = f"{resource.kind.root}/{resource.kind.plural}"
+    assert is_vital(parse_target("DELETE", f"{path}/slow", {}))
+    assert not is_vital(parse_target("POST", path, {}))
