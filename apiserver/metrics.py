@@ -20,6 +20,7 @@ SECONDS = Histogram("apiserver_request_duration_seconds", "How long they took.",
 IN_FLIGHT = Gauge("apiserver_current_inflight_requests", "Short ones under way.", "request_kind")
 LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and streams.", *_LABELS)
 OBJECTS = Gauge("apiserver_storage_objects", "Stored objects.", "resource")
+HISTORY = Gauge("wherry_history_bytes", "Roughly what is kept for watches and traces.", "resource")
 
 LASTING = ("WATCH", "CONNECT")
 READING = ("GET", "LIST", "HEAD")
@@ -72,6 +73,7 @@ async def expose(request: Request) -> Response:
     call: Call = request.scope["call"]
     shelves = call.server.store.cache.shelves
     OBJECTS.read = lambda: (((name,), len(shelf.entries)) for name, shelf in shelves.items())
+    HISTORY.read = lambda: (((name,), shelf.remembered_bytes) for name, shelf in shelves.items())
     return Response(own_metrics(), headers={"content-type": CONTENT_TYPE})
 
 

@@ -39,6 +39,10 @@ class Shelf:
         self._kept_bytes = 0
         self.forgotten_up_to = 0
 
+    @property
+    def remembered_bytes(self) -> int:
+        return self._history_bytes + self._kept_bytes
+
     def load(self, entries: Iterable[Entry], revision: int) -> None:
         """Fill a new shelf with what etcd held at `revision`."""
         for entry in entries:

@@ -43,6 +43,7 @@ def flags(settings: Settings, member: str, credentials: str, data: str) -> list[
         "--enable-grpc-gateway=false",
         "--logger=zap",
         "--log-level=warn",
+        "--snapshot-count=10000",  # Until then, the entries of the log stay in memory.
         *([f"--quota-backend-bytes={quota}"] if quota else []),
         *(_among_peers(settings, member) if settings.ha else []),
     ]
@@ -63,7 +64,6 @@ def _among_peers(settings: Settings, member: str) -> list[str]:
         f"--heartbeat-interval={HEARTBEAT_MILLISECONDS}",
         f"--election-timeout={ELECTION_MILLISECONDS}",
         "--pre-vote",  # So that a member that comes back does not depose a sound leader.
-        "--snapshot-count=10000",  # So many entries of the log stay in memory.
     ]
 
 
