@@ -72,6 +72,7 @@ def why(
     try:
         reports = list(_reports(connection, selection, source, port))
     finally:
+        gc.freeze()
         gc.enable()
     level = min((each.level for each in reports), key=lambda e: e.rank, default=Level.HEALTHY)
     if as_json:

@@ -22,6 +22,10 @@ RECENT_SECONDS, SLOW_INIT_SECONDS = 600, 120
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _FROM_OUTSIDE = (0, 137, 143, 255)  # How a container ends when its node stops.
+_NO_PROGRAM = re.compile(  # In the words of crun and of runc.
+    r"\bexec(utable)?\b.*?((?P<absent>not found|no such file)|denied|not permitted|directory)",
+    re.IGNORECASE,
+)
 _CODES = {
     126: "a shell's code for a file that cannot be executed",
     127: "a shell's code for a command that was not found",
@@ -214,13 +218,11 @@ def _out_of_memory(case: Case, says: Evidence) -> Finding:
 
 
 def _cannot_start(case: Case, says: Evidence) -> Finding:
-    if not re.search(
-        r"exec:? .*(not found|no such file|permission denied|is a directory)", says.text
-    ):
+    if not (found := _NO_PROGRAM.search(says.text)):
         fix = change_spec(case.workload, "Correct what the runtime names")
         return finding("start-failed", f"{case.title} cannot be started.", says, fix)
     words = case.container.get("command", ())
-    fault = "cannot be executed" if "permission denied" in says.text else "is not in its image"
+    fault = "is not in its image" if found["absent"] else "cannot be executed"
     advice = "Correct `command`, or leave it out to run the image's own"
     if words and " " in words[0]:
         advice = "Write `command` as a list of words or as [sh, -c, LINE], since no shell splits it"

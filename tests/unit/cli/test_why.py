@@ -188,6 +188,21 @@ def test_a_slow_starter_is_told_from_other_victims_of_a_liveness_probe(lived, go
     assert causes(asked(subject, kill, failure)) == [(cause, "broken")]
 
 
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        ("executable file `x` not found in $PATH: No such file or directory", "not in its image"),
+        ('exec: "/x": stat /x: no such file or directory: unknown', "not in its image"),
+        ('exec: "/etc/passwd": permission denied', "cannot be executed"),
+        ("open executable: Operation not permitted", "cannot be executed"),
+        ("error mounting /a to /b: not a directory", "cannot be started"),
+    ],
+)
+def test_why_a_runtime_cannot_start_a_container(message, words):
+    [found] = asked(pod(state=ended(128, reason="StartError", message=message))).findings
+    assert words in found.summary
+
+
 def test_a_silent_node_counts_down_from_its_taint():
     taint = {"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "timeAdded": ago(101)}
     node = NODE | {
