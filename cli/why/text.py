@@ -31,8 +31,10 @@ class Page:
             lines[0] += self._paint(f" ({count(problems, 'problem')})", _DIM)
         for each in report.findings:
             lines += ["", *self._finding(each, report.subject)]
-        if report.hidden and report.level is not Level.HEALTHY:
-            text = f"Not seen, since {listed(report.hidden)}."
+        told = " ".join(each.summary for each in report.findings)
+        hidden = [each for each in report.hidden if each not in told]
+        if hidden and report.level is not Level.HEALTHY:
+            text = f"There may be more to it: {listed(hidden)}."
             lines += ["", *(f"  {self._paint(line, _DIM)}" for line in self._wrap(text, 2))]
         return "\n".join(lines)
 

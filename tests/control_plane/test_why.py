@@ -2,11 +2,14 @@
 
 import json
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 from support.breakages import Site, why
 from support.commands import run_wherry
+from support.extension_server import answer
+from support.webhooks import VALIDATING, Webhooks, rule, serving
 
 from wherry.api import kinds
 from wherry.api.objects import Key, controlled_by, dig, key_of
@@ -153,6 +156,18 @@ def test_an_api_without_a_server_is_found_behind_a_namespace_that_does_not_go(si
     says(f"apiservice/v1.{group}", 3, 'Service "absent" does not exist', "Available=False")
     site.client.delete(kinds.NAMESPACES, Key("", site.namespace))
     says("", 3, f"→ apiservice/v1.{group} → service/absent (missing)", "delete apiservice/")
+
+
+def test_a_webhook_that_refuses_pods_is_quoted(site, says, tmp_path):
+    deny = partial(answer, allowed=False, status={"message": "pods need an owner label"})
+    with (
+        serving(tmp_path, "127.0.0.1") as server,
+        closing(Webhooks(site.client, server, site.namespace)) as hooks,
+    ):
+        hooks.add(VALIDATING, "labels", deny, rule("pods"))
+        site.deploy()
+        words = "refuses the pods", "pods need an owner label", "→ validatingwebhookconfiguration/"
+        says("deploy/web", 3, *words)
 
 
 def test_a_webhook_that_cannot_be_called_is_followed_to_its_service(site, says):
