@@ -26,6 +26,7 @@ VERBS = {
     "get": ("get", "List or watch objects."),
     "describe": ("describe", "Show objects in detail, with their events."),
     "trace": ("trace", "Tell who wrote what to an object and its descendants."),
+    "dashboard": ("dashboard", "Open a live page of the cluster."),
     "why": ("why.command", "Say what is wrong with an object, and what would fix it."),
     "delete": ("delete", "Delete objects."),
     "logs": ("logs", "Print a container's log."),
