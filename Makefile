@@ -24,7 +24,7 @@ install: .venv/has-run ## Only set up .venv/bin/wherry and the image
 	@$(PREPARE) image
 
 test: lint ## Lint, then run every test that this machine can (with STRICT=1, every test)
-	@$(PREPARE) etcd kubectl helm prometheus image
+	@$(PREPARE) etcd kubectl helm prometheus chromium image
 	$(BIN)/pytest $(ARGS)
 
 test-quick: .venv/has-dev ## Run the tests that start no cluster

@@ -23,6 +23,7 @@ NEEDS = {
     "etcd": "etcd",
     "kubectl": "kubectl",
     "helm": "Helm",
+    "chromium": "Chromium",
     "prometheus": "Prometheus",
     "compose": "Docker Compose",
     "docker_engine": "a Docker engine",
@@ -66,6 +67,11 @@ def kubectl():
 @pytest.fixture(scope="session")
 def helm():
     return find("helm")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return find("chromium")
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,7 @@ KUBECTL_RELEASE = f"https://dl.k8s.io/release/v1.34.3/bin/{SYSTEM}/{MACHINE}"
 VERSION_CHECKS = {
     "etcd": (["--version"], r"etcd Version: 3\.(4\.(2[3-9]|[3-9]\d)|[5-9]\.)"),
     "kubectl": (["version", "--client"], r"Client Version: v1\.34\."),
+    "chromium": (["--version"], r"Chrom"),
     "helm": (["version", "--short"], r"v[34]\."),
     "k9s": (["version", "--short"], r"Version"),
     "kube-scheduler": (["--version"], r"v1\.34\."),
@@ -98,6 +99,16 @@ def from_debian(_, folder):
     return folder / "root/usr/bin/etcd"
 
 
+def from_apt(program, _):
+    """apt"""
+    if os.geteuid():
+        raise Failure(f"it needs root: run 'apt install {program}'")
+    print(f"Installing {program} with apt", flush=True)
+    run("apt-get", "update")
+    run("apt-get", "install", "--yes", "--no-install-recommends", program)
+    return from_path(program, _)
+
+
 def from_conda_forge(program, folder):
     """conda-forge, with micromamba"""
     if not shutil.which("micromamba"):
@@ -144,6 +155,7 @@ def run(*words, cwd=None):
 
 
 SOURCES = {
+    "chromium": [from_path, from_apt],  # It needs too many libraries to live in a folder.
     "etcd": [from_path, from_debian, from_conda_forge, from_etcd_release],
     "kubectl": [from_path, from_conda_forge, from_kubernetes_release],
 }

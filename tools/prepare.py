@@ -1,6 +1,6 @@
 """The Makefile's set-up steps that need Python.
 
-python tools/prepare.py [etcd] [kubectl] [image]
+python tools/prepare.py [etcd] [kubectl] [helm] ... [image]
 python tools/prepare.py up [FLAGS]
 """
 
@@ -14,6 +14,7 @@ from wherry.cluster.engine import NoEngine, connect
 from wherry.cluster.image import ensure_image
 from wherry.failure import Failure
 
+DISPENSABLE = ("chromium", "helm", "prometheus")
 RULE = "=" * 80
 NO_ENGINE = f"""{RULE}
 NO DOCKER ENGINE, SO NO REAL CONTAINERS
@@ -29,7 +30,12 @@ def main(steps):
     if steps[:1] == ["up"]:
         up(steps[1:])
     for step in steps:
-        build_image() if step == "image" else provide(step)
+        try:
+            build_image() if step == "image" else provide(step)
+        except Failure as failure:
+            if step not in DISPENSABLE:
+                raise
+            print(f"{failure}\nThe tests that need it will be left out.", flush=True)
 
 
 def up(flags):
