@@ -24,13 +24,20 @@ def read_manifests(names: Sequence[str], recursive: bool) -> list[Manifest]:
     manifests, problems = [], []
     for source, data in _contents(names, recursive):
         try:
-            for document in parse(data, source):
-                where = f'error validating "{source}": line {document.line}'
-                manifests += [Manifest(each, source) for each in _objects(document.value, where)]
+            manifests += manifests_in(data, source)
         except Failure as failure:
             problems.append(str(failure))
     if problems:
         raise Failure("\n".join(problems))
+    return manifests
+
+
+def manifests_in(data: bytes, source: str) -> list[Manifest]:
+    """Of one file's content. `source` names it in errors."""
+    manifests = []
+    for document in parse(data, source):
+        where = f'error validating "{source}": line {document.line}'
+        manifests += [Manifest(each, source) for each in _objects(document.value, where)]
     return manifests
 
 
