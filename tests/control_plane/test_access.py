@@ -198,3 +198,15 @@ def test_only_the_controller_manager_lists_secrets(access, component, reads_secr
     assert caller.code("GET", "/api/v1/pods") == 200
     assert caller.code("GET", "/api/v1/secrets") == (200 if reads_secrets else 403)
     assert caller.post(binding("cluster-admin", "eve")).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("/api/v1/persistentvolumes", 200),
+        ("/api/v1/services", 403),
+        ("/apis/apps/v1/statefulsets", 403),
+    ],
+)
+def test_our_scheduler_reads_less_than_kubernetes_own(access, path, code):
+    assert access.component("scheduler").code("GET", path) == code

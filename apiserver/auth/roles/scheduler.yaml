@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: system:kube-scheduler
+  name: wherry:scheduler
 rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, pods]
@@ -28,30 +28,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # The rest is for kube-scheduler as a second scheduler, whose manifests bind to this role.
-  - verbs: &read [get, list, watch]
-    apiGroups: [""]
-    resources: [replicationcontrollers, services]
-  - {verbs: *read, apiGroups: [apps, extensions], resources: [replicasets]}
-  - {verbs: *read, apiGroups: [apps], resources: [statefulsets]}
-  - verbs: *read
-    apiGroups: [storage.k8s.io]
-    resources: [csidrivers, csinodes, csistoragecapacities, volumeattachments]
-  - {verbs: *read, apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices]}
-  - verbs: [get, list, watch, patch, update]
-    apiGroups: [resource.k8s.io]
-    resources: [resourceclaims, resourceclaims/status]
-  - {verbs: [create], apiGroups: [""], resources: [bindings]}
-  - {verbs: [update], apiGroups: [""], resources: [pods/finalizers, pods/status]}
-  - {verbs: [create, patch, update], apiGroups: ["", events.k8s.io], resources: [events]}
-  - {verbs: [create], apiGroups: [authentication.k8s.io], resources: [tokenreviews]}
-  - {verbs: [create], apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: system:kube-scheduler
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system:kube-scheduler}
+  name: wherry:scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: wherry:scheduler}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: system:kube-scheduler}
 ---
@@ -80,3 +62,46 @@ roleRef:
   name: system::leader-locking-kube-scheduler
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: system:kube-scheduler}
+---
+# Kubernetes' own role, which the manifests of a second scheduler bind to.
+kind: ClusterRole
+metadata: {name: "system:kube-scheduler"}
+rules:
+  - verbs: &read [get, list, watch]
+    apiGroups: [""]
+    resources:
+      - namespaces
+      - nodes
+      - persistentvolumeclaims
+      - persistentvolumes
+      - pods
+      - replicationcontrollers
+      - services
+  - {verbs: *read, apiGroups: [apps, extensions], resources: [replicasets]}
+  - {verbs: *read, apiGroups: [apps], resources: [statefulsets]}
+  - {verbs: *read, apiGroups: [policy], resources: [poddisruptionbudgets]}
+  - verbs: *read
+    apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes, csistoragecapacities, volumeattachments]
+  - {verbs: *read, apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices]}
+  - verbs: [get, list, watch, patch, update]
+    apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaims/status]
+  - {verbs: [create], apiGroups: [""], resources: [bindings, pods/binding]}
+  - {verbs: [delete], apiGroups: [""], resources: [pods]}
+  - {verbs: [update], apiGroups: [""], resources: [pods/finalizers]}
+  - {verbs: [patch, update], apiGroups: [""], resources: [pods/status]}
+  - {verbs: [create, patch, update], apiGroups: ["", events.k8s.io], resources: [events]}
+  - {verbs: [create], apiGroups: [coordination.k8s.io], resources: [leases]}
+  - verbs: [get, list, watch, update]
+    apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-scheduler]
+  - {verbs: [create], apiGroups: [authentication.k8s.io], resources: [tokenreviews]}
+  - {verbs: [create], apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews]}
+---
+# It binds nobody. It is here so that a stored one loses its subject.
+kind: ClusterRoleBinding
+metadata: {name: "system:kube-scheduler"}
+roleRef: {kind: ClusterRole, name: "system:kube-scheduler"}
+subjects: []
