@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, every process starts three times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help up down install test test-quick test-vm lint generate bench fuzz
+.PHONY: help up down install test test-quick test-go test-vm lint generate bench fuzz
 .NOTPARALLEL:
 
 help:
@@ -29,6 +29,10 @@ test: lint ## Lint, then run every test that this machine can (with STRICT=1, ev
 
 test-quick: .venv/has-dev ## Run the tests that start no cluster
 	$(BIN)/pytest tests/unit $(ARGS)
+
+test-go: .venv/has-dev ## Run Traefik, Kubernetes' own scheduler and k9s against a cluster
+	@$(PREPARE) kubectl traefik kube-scheduler k9s image
+	$(BIN)/pytest tests/go $(ARGS)
 
 test-vm: .venv/has-run ## Try a cluster on cgroup v2, in an emulated machine. It takes minutes
 	$(BIN)/python tests/vm/run.py

@@ -25,10 +25,16 @@ NEEDS = {
     "helm": "Helm",
     "chromium": "Chromium",
     "prometheus": "Prometheus",
+    "traefik": "Traefik",
+    "kube_scheduler": "kube-scheduler",
+    "k9s": "k9s",
+    "tmux": "tmux",
     "compose": "Docker Compose",
     "docker_engine": "a Docker engine",
 }
 LEFT_OUT = pytest.StashKey[Counter]()
+
+collect_ignore = ["go"]  # Unless it is named, as `make test-go` does.
 
 
 @pytest.fixture(scope="session")
@@ -80,6 +86,26 @@ def prometheus():
 
 
 @pytest.fixture(scope="session")
+def traefik():
+    return find("traefik")
+
+
+@pytest.fixture(scope="session")
+def kube_scheduler():
+    return find("kube_scheduler")
+
+
+@pytest.fixture(scope="session")
+def k9s():
+    return find("k9s")
+
+
+@pytest.fixture(scope="session")
+def tmux():
+    return find("tmux")
+
+
+@pytest.fixture(scope="session")
 def compose():
     """The words that run Compose."""
     return find("compose")
@@ -108,7 +134,7 @@ def find(need):
                 if answer.returncode == 0:
                     return words
         return None
-    return shutil.which(need)
+    return shutil.which(need.replace("_", "-"))
 
 
 @pytest.hookimpl(trylast=True)

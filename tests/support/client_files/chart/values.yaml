@@ -1,0 +1,3 @@
+greeting: hello
+masts: 1
+migrationExit: 0

@@ -1,0 +1,4 @@
+resources: [../base]
+configMapGenerator:
+  - {name: settings, behavior: merge, literals: [GREETING=grüezi]}
+replicas: [{name: web, count: 2}]
