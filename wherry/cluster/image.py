@@ -57,6 +57,12 @@ def ensure_image(client: DockerClient, report: Report) -> str:
     return name
 
 
+def runtime_name() -> str:
+    """That of the image on which `ensure_image` lays the code."""
+    files = sources()
+    return _named(RUNTIME_REPOSITORY, {path: files[path] for path in RECIPE})
+
+
 def sources() -> dict[str, bytes]:
     """The package as a wheel lays it out, wherever an editable install has its components."""
     files = {}
