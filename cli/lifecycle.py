@@ -101,6 +101,9 @@ def up(
             "--node-timeout", "Seconds until a silent node is lost, and again until its pods go."
         ),
     ] = None,
+    listen: Annotated[
+        str | None, _flag("--listen", "ADDRESS[:PORT] at which other machines may join, or none.")
+    ] = None,
     labels: Labels = None,
     taints: Taints = None,
     capacity: Capacity = None,
@@ -145,6 +148,7 @@ def up(
         ports=ports or None,
         mounts=mounts or None,
         node_timeout_seconds=node_timeout,
+        listen=listen,
         traits=Traits(labels or (), taints or (), capacity or ()),
     )
     _welcome(lifecycle.up(home_for(name), choices, _report), began)
@@ -283,10 +287,88 @@ def remove_node(node: Node, name: Name = None) -> None:
     Example:
       wherry node remove node-3
     """
-    from wherry.cluster import nodes
+    from wherry.cluster import invitations, nodes
 
-    nodes.remove_node(_home(name), node)
+    if node in (home := _home(name)).load().joined:
+        invitations.expel(home, node)
+        _report(f"If it still runs, stop it on its machine with 'wherry node leave {node}'.")
+    else:
+        nodes.remove_node(home, node)
     print(f"node/{node} removed")
+
+
+@node_app.command("invite")
+def invite_node(
+    address: Annotated[str, _flag("--address", "The other machine's ADDRESS[:PORT].")],
+    node: Annotated[str | None, typer.Argument(help="By default the next free node-N.")] = None,
+    name: Name = None,
+    ttl: Annotated[str, typer.Option(help="How long the token lasts.")] = "1h",
+    labels: Labels = None,
+    taints: Taints = None,
+    capacity: Capacity = None,
+) -> None:
+    """Print the command by which another machine adds one node.
+
+    The cluster must have been opened with 'wherry up --listen ADDRESS'.
+
+    \b
+    Example:
+      wherry node invite attic --address 192.168.1.30 --ttl 10m --label disk=ssd
+    """
+    from wherry.cluster import invitations
+    from wherry.cluster.endpoints import parse_endpoint
+    from wherry.cluster.traits import Traits
+
+    from .flags import seconds
+
+    parse_endpoint("--address", address)
+    traits = Traits(labels or (), taints or (), capacity or ())
+    ticket = invitations.invite(_home(name), node, traits, seconds("--ttl", ttl))
+    _report(f"To add {ticket.node}, run this on the other machine within {ttl}:")
+    proofs = f"--token {ticket.token} --ca-pin {ticket.pin}"
+    print(f"wherry node join {ticket.hub} --address {address} {proofs}")
+
+
+@node_app.command("join")
+def join_node(
+    hub: Annotated[str, typer.Argument(metavar="ADDRESS[:PORT]", help="The cluster's --listen.")],
+    token: Annotated[str, _flag("--token", "From 'wherry node invite'.")],
+    ca_pin: Annotated[str, _flag("--ca-pin", "The hash of the cluster's CA, from the same line.")],
+    address: Annotated[str, _flag("--address", "This machine's ADDRESS[:PORT], to listen on.")],
+    privileged: Annotated[bool, _flag("--privileged", "For hosts where nodes need it.")] = False,
+) -> None:
+    """Run a node here for another machine's cluster, and return when it is Ready.
+
+    It opens one UDP port to that machine. Traffic between nodes is not encrypted.
+
+    \b
+    Example:
+      wherry node join 192.168.1.20 --address 192.168.1.30 --token TOKEN --ca-pin sha256:HASH
+    """
+    from wherry.cluster import joining
+    from wherry.cluster.endpoints import parse_endpoint
+
+    far = parse_endpoint("join", hub)
+    near = parse_endpoint("--address", address, default_port=0)
+    joined = joining.join(far, token, ca_pin, near, privileged, _report)
+    _report(f"It takes the cluster's traffic, which is not encrypted, at {joined.own} (UDP).")
+    print(f"node/{joined.terms.node} joined")
+
+
+@node_app.command("leave")
+def leave_node(
+    node: Annotated[str | None, typer.Argument(help="By default this machine's only one.")] = None,
+    force: Annotated[bool, _flag("--force", "Even if the cluster does not answer.")] = False,
+) -> None:
+    """Take a node of this machine out of the cluster that it joined, and delete its data.
+
+    \b
+    Example:
+      wherry node leave attic
+    """
+    from wherry.cluster import joining
+
+    print(f"node/{joining.leave(node, force, _report)} left")
 
 
 @node_app.command("kill")
@@ -363,6 +445,9 @@ def heal_node(node: Node, name: Name = None) -> None:
 def load_images(
     images: Annotated[list[str], typer.Argument(help="Images that the host's Docker has.")],
     name: Name = None,
+    joined: Annotated[
+        str | None, _flag("--joined", "Instead, to this node that joined from here.")
+    ] = None,
 ) -> None:
     """Copy images from the host to every node, and to those added later.
 
@@ -372,7 +457,12 @@ def load_images(
     """
     from wherry.cluster import node_images, nodes
 
-    node_images.load_images(nodes.docker_runner(_home(name)), images, print)
+    if joined is None:
+        node_images.load_images(nodes.docker_runner(_home(name)), images, print)
+    else:
+        from wherry.cluster import joining
+
+        joining.load_images(joined, images, print)
 
 
 def _home(name: str | None) -> "Home":
@@ -399,6 +489,8 @@ def _welcome(runner: "Runner", began: float) -> None:
         print(
             f"Ingresses answer at http://NAME.localhost:{http} and https://NAME.localhost:{https}"
         )
+    if settings.listen:
+        print(f"Other machines may join at {settings.listen}: see 'wherry node invite'")
     if settings.audit_log:
         print(f"Its audit log is {home.audit_log}")
     tools = "kubectl" if default_kubeconfig() == home.kubeconfig else "wherry and kubectl"

@@ -1,4 +1,4 @@
-"""Who may borrow which image: a node, and only one that a pod bound to it uses.
+"""Who may borrow which image: a node of this machine, and only one that a pod bound to it uses.
 
 The API server is asked both. Only a yes is remembered, and briefly, so a pod that was bound a
 moment ago is never refused.
@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 
 from wherry.api.errors import Forbidden, Unauthorized
+from wherry.api.extensions import JOINED_GROUP
 from wherry.api.kinds import PODS, TOKEN_REVIEWS
 from wherry.api.objects import Object, dig
 from wherry.api.selectors import field_term
@@ -63,6 +64,8 @@ def node_in(review: Object) -> str:
     name: str = dig(review, "user.username", "")
     if not name.startswith(NODE_PREFIX) or NODES_GROUP not in dig(review, "user.groups", ()):
         raise Forbidden(f"images are lent only to nodes, and {name} is none")
+    if JOINED_GROUP in dig(review, "user.groups"):
+        raise Forbidden(f"the host's images stay on its machine, and {name} is on another")
     return name.removeprefix(NODE_PREFIX)
 
 

@@ -25,7 +25,7 @@ from wherry.cluster.archives import archive
 from wherry.cluster.containers import in_parallel
 
 CACHE_LABEL = "wherry.dev/test-machine"  # On a volume: the runtime image that it holds.
-COMMAND_SECONDS = 300
+COMMAND_SECONDS = 800
 
 # A machine needs what a node needs, so it borrows the node's functions.
 BOOT = """

@@ -10,9 +10,10 @@ from typing import Any
 from wherry.failure import Failure
 
 from . import outside_etcd
+from .endpoints import parse_endpoint
 from .forwards import parse_forward
 from .mounts import checked_mount
-from .settings import SIMULATOR, Settings, numbered_nodes
+from .settings import HUB, SIMULATOR, Settings, numbered_nodes
 from .traits import Traits
 
 DEFAULT_NODES = 3
@@ -43,6 +44,7 @@ class Choices:
     etcd_quota_mib: int | None = None
     etcd_servers: Sequence[str] | None = None
     etcd_files: outside_etcd.Paths = field(default_factory=outside_etcd.Paths)
+    listen: str | None = None
 
 
 def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
@@ -63,6 +65,7 @@ def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
         "--etcd-image": choices.etcd_image,
         "--port": settings.ports,
         "--mount": settings.mounts,
+        "--listen": settings.listen,
     }
     for flag, value in needs_docker.items():
         if value and not settings.docker:
@@ -70,6 +73,7 @@ def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
                 f"{flag} needs containers, and this cluster has none (--no-docker). "
                 "Its nodes are simulated: choose how many with --simulated."
             )
+    _check_listening(settings, existing)
     outside_etcd.check(settings, choices.etcd_files, is_new=not existing)
     traits = choices.traits.flags([*settings.nodes, *([SIMULATOR] if settings.simulated else [])])
     if not existing:
@@ -102,6 +106,8 @@ def _plain_settings(choices: Choices) -> dict[str, Any]:
         if len({each.node for each in mounts}) < len(mounts):
             raise Failure("--mount names one path of the nodes twice")
         given["mounts"] = list(map(str, mounts))
+    if (listen := choices.listen) is not None:
+        given["listen"] = "" if listen == NONE else str(parse_endpoint("--listen", listen))
     not_plain = "nodes", "traits", "etcd_files"
     return {key: value for key, value in given.items() if key not in not_plain}
 
@@ -122,6 +128,18 @@ def _check_numbers(choices: Choices) -> None:
         raise Failure(
             f"--node-timeout takes from {LEAST_NODE_TIMEOUT_SECONDS} seconds to a day, or 0 for "
             f"Kubernetes' own times, not {timeout}"
+        )
+
+
+def _check_listening(settings: Settings, existing: Settings | None) -> None:
+    if settings.listen and settings.offline:
+        raise Failure("an --offline cluster reaches no other machine, so it cannot --listen")
+    if settings.listen and HUB in (*settings.nodes, *settings.joined):
+        raise Failure(f"--listen needs the name {HUB!r}, which a node has. Remove that node first.")
+    if existing and existing.joined and settings.listen not in ("", existing.listen):
+        raise Failure(
+            f"nodes of other machines know the cluster by its address: {', '.join(existing.joined)}"
+            ". Before it gets another, remove each with 'wherry node remove NODE'."
         )
 
 

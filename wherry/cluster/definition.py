@@ -8,14 +8,16 @@ from dataclasses import dataclass
 
 from . import members
 from .forwards import forwards
-from .settings import GATEWAY, SIMULATOR, Settings
+from .settings import GATEWAY, HUB, SIMULATOR, Settings
 
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 API_SERVICE_ADDRESS = "10.96.0.1"
-API_HOST, CLOUD_HOST = 2, 3  # The last numbers of their addresses.
+API_HOST, CLOUD_HOST, HUB_HOST = 2, 3, 9  # The last numbers of their addresses.
 FIRST_SERVER_HOST = 4  # With a gateway at API_HOST, the API servers follow from here.
 LENDER_NAME, LENDER_PORT = "cloud.wherry.internal", 10260
+HUB_NAME, HUB_SECRET_FILE = "hub.wherry.internal", "owner-secret"
+UPLINK_PORT = 8473  # In the containers at both ends of a joined node's tunnel.
 API_PORT = 6443  # In its container. On the host it is `Settings.api_port`.
 
 
@@ -119,6 +121,8 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
                 f"--port={listens_at(settings, component)[1]}",
                 *(f"--server={name}={host}:{port}" for name, (host, port) in servers.items()),
             ]
+        case "hub" if settings.listen:
+            return f"cluster.{HUB}", [f"--state={places.data}", f"--network={settings.network}"]
         case "controllers":
             return role, [
                 f"--identity={identity(settings, component)}",

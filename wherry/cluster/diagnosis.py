@@ -10,7 +10,7 @@ from typing import Literal
 from .definition import front
 from .probes import Member
 from .runner import State
-from .settings import SIMULATOR, Settings
+from .settings import HUB, SIMULATOR, Settings
 
 NEARLY_FULL = 0.8
 DEFAULT_QUOTA_MIB = 2048
@@ -105,8 +105,15 @@ def _of_leaders_and_nodes(settings: Settings, facts: Facts) -> Iterator[Problem]
             yield Problem(able[0], f"no replica of {role} leads", remedy)
     for node, trouble in facts.node_troubles.items():
         component = node if node in settings.nodes else SIMULATOR
-        if facts.states[component] == "running":
-            yield Problem(component, trouble, _look(settings, component))
+        if node not in settings.joined:
+            if facts.states[component] == "running":
+                yield Problem(component, trouble, _look(settings, component))
+        elif facts.states.get(HUB, "running") == "running":
+            remedy = (
+                f"On its machine, see 'docker logs {settings.name}-joined-{node}'. If it is gone "
+                f"for good, run 'wherry node remove {node} --name {settings.name}'."
+            )
+            yield Problem(node, trouble, remedy)
 
 
 def _start(settings: Settings) -> str:

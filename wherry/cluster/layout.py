@@ -12,7 +12,9 @@ from .definition import (
     API_HOST,
     API_PORT,
     CLOUD_HOST,
+    HUB_HOST,
     LENDER_NAME,
+    UPLINK_PORT,
     Places,
     command,
     container_name,
@@ -20,6 +22,7 @@ from .definition import (
     listens_at,
     proxy_command,
 )
+from .endpoints import HUB_PORT, parse_endpoint
 from .forwards import forwards
 from .mounts import Mount, parse_mount
 from .settings import Settings
@@ -71,7 +74,8 @@ class Container:
     mounts: Sequence[Mount] = ()  # The user's.
     tmpfs: Mapping[str, str] = field(default_factory=dict)  # Each path's options.
     hosts: Mapping[str, str] = field(default_factory=dict)
-    ports: Mapping[str, int] = field(default_factory=dict)  # "80/tcp": its port on 127.0.0.1.
+    ports: Mapping[str, int] = field(default_factory=dict)  # "80/tcp": its port on the host.
+    published_on: str = "127.0.0.1"
     dns: Sequence[str] = ()
     sysctls: Mapping[str, str] = field(default_factory=dict)
     cap_add: Sequence[str] = ()
@@ -153,6 +157,8 @@ def container(
                 sysctls=no_road,
                 binds={settings.docker_socket: "/var/run/docker.sock"},
             )
+        case "hub" if settings.listen:
+            return _hub(settings, plain)
         case _ if component in settings.nodes:
             return _node(settings, component, plain)
     return plain
@@ -165,6 +171,24 @@ def credentials_volume(component: str) -> str:
 def full_name(settings: Settings, short_name: str) -> str:
     """Of a network or a volume, as Compose would name it."""
     return f"{settings.name}_{short_name}"
+
+
+def _hub(settings: Settings, plain: Container) -> Container:
+    address, port = parse_endpoint("--listen", settings.listen)
+    return replace(
+        plain,
+        networks={"cluster": settings.address(HUB_HOST)},
+        volumes={**plain.volumes, "hub-state": PLACES.data},
+        ports={f"{HUB_PORT}/tcp": port, f"{UPLINK_PORT}/udp": port},
+        published_on=address,
+        sysctls={
+            "net.ipv4.ip_forward": "1",
+            "net.ipv4.conf.all.proxy_arp": "1",  # It answers for the nodes that it has routes to.
+            "net.ipv4.conf.default.rp_filter": "1",  # None of them can send as another.
+            "net.ipv4.conf.all.rp_filter": "1",
+        },
+        cap_add=["NET_ADMIN"],
+    )
 
 
 def _node(settings: Settings, node: str, plain: Container) -> Container:

@@ -15,6 +15,7 @@ from .choices import Choices, idle_flags, settle
 from .containers import DockerRunner
 from .credentials import issue_credentials
 from .definition import components, front
+from .endpoints import parse_endpoint
 from .engine import connect, engine_errors
 from .home import Home, all_homes
 from .host import check_host, engine_socket, free_network
@@ -22,10 +23,10 @@ from .image import ensure_image
 from .kubeconfigs import unmerge
 from .local import LocalRunner, check_etcd
 from .node_images import catch_up
-from .ports import check_api_port, with_free_ports, with_local_ports
+from .ports import check_api_port, check_endpoint, with_free_ports, with_local_ports
 from .readiness import wait_until_usable
 from .runner import Report, Runner
-from .settings import Settings
+from .settings import HUB, Settings
 
 
 def up(home: Home, choices: Choices, report: Report) -> Runner:
@@ -212,6 +213,10 @@ def _check_port(before: Runner, settings: Settings) -> None:
     is_ours = before.state(front(before.settings)) != "stopped"
     if settings.api_port != before.settings.api_port or not is_ours:
         check_api_port(settings.api_port)
+    if settings.listen and (
+        settings.listen != before.settings.listen or before.state(HUB) == "stopped"
+    ):
+        check_endpoint("--listen", parse_endpoint("--listen", settings.listen), ("tcp", "udp"))
 
 
 def _left_on_docker(home: Home, settings: Settings) -> bool:

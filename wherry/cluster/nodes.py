@@ -24,7 +24,7 @@ from .traits import Traits
 def add_node(home: Home, node: str | None, traits: Traits, report: Report) -> str:
     with home.locked():
         before = docker_runner(home)
-        _check_running(before)
+        check_running(before)
         node = next_node_name(before.settings) if node is None else node
         owed = {**before.settings.owed_images, node: before.settings.images}
         nodes = with_node(before.settings, node)
@@ -49,11 +49,11 @@ def remove_node(home: Home, node: str) -> None:
     """With its data. The settings change last, so that an interrupted removal can be repeated."""
     with home.locked():
         runner = docker_runner(home, node)
-        _check_running(runner)
+        check_running(runner)
         runner.stop_one(node)
         runner.remove([node])
         runner.remove_data(node)
-        _forget(home, node)
+        forget_node(home, node)
         others = {name: host for name, host in runner.settings.nodes.items() if name != node}
         traits = {name: its for name, its in runner.settings.traits.items() if name != node}
         settings = replace(runner.settings, nodes=others, traits=traits)
@@ -70,6 +70,8 @@ def docker_runner(home: Home, node: str | None = None) -> DockerRunner:
             f"the cluster {home.name!r} runs without Docker, so its nodes are only simulated. "
             "'wherry up --simulated N' changes their number."
         )
+    if node in settings.joined:
+        raise Failure(f"{node} is on another machine, and only that one's Docker can do this")
     if node is not None and node not in settings.nodes:
         known = ", ".join(settings.nodes) or "none"
         raise Failure(f"the cluster {home.name!r} has no real node {node!r}. It has: {known}")
@@ -86,7 +88,7 @@ def _start(runner: DockerRunner, node: str, report: Report) -> None:
         wait_until_usable(runner, [node], report)
 
 
-def _forget(home: Home, node: str) -> None:
+def forget_node(home: Home, node: str) -> None:
     """No kubelet is left to confirm that its pods have stopped, and we know that they have."""
     with BlockingClient(load_config(home.kubeconfig)) as client:
         with suppress(NotFound):
@@ -96,7 +98,7 @@ def _forget(home: Home, node: str) -> None:
                 client.delete(PODS, key_of(pod), uid=pod["metadata"]["uid"], grace_seconds=0)
 
 
-def _check_running(runner: DockerRunner) -> None:
+def check_running(runner: DockerRunner) -> None:
     if not can_serve(runner):
         name = runner.settings.name
         raise Failure(f"the cluster {name!r} is not running. Run 'wherry start --name {name}'.")

@@ -1,4 +1,4 @@
-"""Ports on the host's loopback address."""
+"""Ports of the host: on its loopback address, unless the user has named another."""
 
 import errno
 import random
@@ -8,9 +8,11 @@ from dataclasses import replace
 
 from wherry.failure import Failure
 
+from .endpoints import Endpoint
 from .forwards import parse_forward
 from .settings import Settings
 
+LOOPBACK = "127.0.0.1"
 # Below those that the kernel gives to outgoing connections, so ours stay free across a restart.
 QUIET_PORTS = range(20000, 30000)
 
@@ -44,6 +46,21 @@ def check_api_port(port: int) -> None:
         )
 
 
+def check_endpoint(flag: str, endpoint: Endpoint, transports: Collection[str] = ("udp",)) -> None:
+    for transport in transports:
+        error = _refusal(endpoint.port, transport, endpoint.address)
+        if error and error.errno == errno.EADDRNOTAVAIL:
+            raise Failure(
+                f"{flag} takes an address of this machine, and {endpoint.address} is none. "
+                "'ip address' lists them."
+            )
+        if error and error.errno == errno.EADDRINUSE:
+            raise Failure(
+                f"{transport.upper()} port {endpoint.port} on {endpoint.address} is in use. "
+                f"Choose another with {flag} {endpoint.address}:PORT."
+            )
+
+
 def with_free_ports(settings: Settings, fixed: Collection[int], held: Collection[Port]) -> Settings:
     """A port of the Ingress that is taken moves to the next free one, unless it is `fixed`.
 
@@ -53,7 +70,7 @@ def with_free_ports(settings: Settings, fixed: Collection[int], held: Collection
 
     def claim(number: int, transport: str, flag: str, may_move: bool = False) -> int:
         for port in ((each, transport) for each in range(number, 65536)):
-            if port not in ours and (port in held or not _is_in_use(*port)):
+            if port not in ours and (port in held or not is_in_use(*port)):
                 ours.add(port)
                 return port[0]
             if not may_move:
@@ -71,19 +88,19 @@ def with_free_ports(settings: Settings, fixed: Collection[int], held: Collection
     return replace(settings, http_port=wanted["--http-port"], https_port=wanted["--https-port"])
 
 
-def _is_in_use(port: int, transport: str) -> bool:
+def is_in_use(port: int, transport: str, address: str = LOOPBACK) -> bool:
     """One that only root may open is not: Docker is root."""
-    error = _refusal(port, transport)
+    error = _refusal(port, transport, address)
     return error is not None and error.errno == errno.EADDRINUSE
 
 
-def _refusal(port: int, transport: str = "tcp") -> OSError | None:
+def _refusal(port: int, transport: str = "tcp", address: str = LOOPBACK) -> OSError | None:
     try:
         if transport == "tcp":
-            socket.create_server(("127.0.0.1", port)).close()
+            socket.create_server((address, port)).close()
         else:
             with socket.socket(type=socket.SOCK_DGRAM) as probe:
-                probe.bind(("127.0.0.1", port))
+                probe.bind((address, port))
     except OSError as error:
         return error
     return None

@@ -10,6 +10,7 @@ DEFAULT_NAME = "wherry"
 CONTROL_PLANE = ("etcd", "apiserver", "controllers", "scheduler", "cloud")
 SIMULATOR = "simulator"
 GATEWAY = "gateway"  # With `ha`: it holds the API's one address.
+HUB = "hub"  # With `listen`: where nodes of other machines join.
 # With `ha`: each further replica, and the role that it shares with the component of that name.
 REPLICAS = {
     "etcd-2": "etcd",
@@ -51,6 +52,8 @@ class Settings:
     server_ports: Sequence[int] = ()  # With `ha` and without Docker: each API server's own.
     etcd_quota_mib: int = 0  # In place of etcd's own 2 GiB.
     etcd_servers: Sequence[str] = ()  # The URLs of an outside etcd. Then we run none.
+    listen: str = ""  # The `Endpoint` at which other machines may join.
+    joined: Mapping[str, int] = field(default_factory=dict)  # As `nodes`, if only invited so far.
 
     def role(self, component: str) -> str:
         """`etcd` for `etcd-2`. Replicas run the same program with the same credentials."""
@@ -67,6 +70,8 @@ class Settings:
         roles = list(CONTROL_PLANE)
         if self.ha:
             roles.insert(roles.index("apiserver") + 1, GATEWAY)
+        if self.listen:
+            roles.append(HUB)
         return [each for role in roles for each in self.replicas(role)]
 
     @property
@@ -96,21 +101,32 @@ def numbered_nodes(count: int) -> dict[str, int]:
 
 
 def next_node_name(settings: Settings) -> str:
-    names = (f"node-{n}" for n in range(1, len(settings.nodes) + 2))
-    return next(name for name in names if name not in settings.nodes)
+    taken = {*settings.nodes, *settings.joined}
+    names = (f"node-{n}" for n in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)
 
 
 def with_node(settings: Settings, node: str) -> dict[str, int]:
-    """The cluster's nodes and one more, at the lowest free address."""
+    """The cluster's nodes and one more."""
+    return {**settings.nodes, node: free_host(settings, node)}
+
+
+def free_host(settings: Settings, node: str) -> int:
+    """The lowest free one of NODE_HOSTS, if a new node may have this name."""
     check_name("node", node)
     reserved = {*CONTROL_PLANE, *settings.control_plane, SIMULATOR, "admin", "authority", "keys"}
     if node in reserved or node.removesuffix("-1") in reserved or node.startswith("simulated-"):
         raise Failure(f"the name {node!r} is kept for a part of the cluster. Choose another.")
     if node in settings.nodes:
         raise Failure(f"the cluster {settings.name!r} already has a node named {node!r}")
-    if not (free := set(NODE_HOSTS) - set(settings.nodes.values())):
+    if node in settings.joined:
+        raise Failure(
+            f"the name {node!r} has been given to a node of another machine. "
+            f"'wherry node remove {node}' frees it."
+        )
+    if not (free := set(NODE_HOSTS) - {*settings.nodes.values(), *settings.joined.values()}):
         raise Failure(f"a cluster has room for {len(NODE_HOSTS)} real nodes")
-    return {**settings.nodes, node: min(free)}
+    return min(free)
 
 
 def check_name(what: str, name: str) -> None:

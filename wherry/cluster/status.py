@@ -62,9 +62,10 @@ def _with_what_the_api_knows(runner: Runner, facts: Facts) -> Facts:
         nodes = {name_of(each): each for each in client.list(NODES).items}
     since = times.now() - NODE_SILENCE
     silence = f"in the last {NODE_SILENCE.seconds} s"
+    joined = [name for name in settings.joined if name in nodes]  # Others are only invited.
     troubles = {
         name: lack.replace("since it started", silence)
-        for name in (*settings.nodes, *settings.simulated_nodes)
+        for name in (*settings.nodes, *settings.simulated_nodes, *joined)
         if (lack := node_lack(name, nodes.get(name), leases.get(name), since))
     }
     ready = ready_servers(settings) if settings.ha else ["apiserver"]
