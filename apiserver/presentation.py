@@ -3,8 +3,9 @@
 The usual case, whole objects as JSON, only joins the cache's bytes and parses nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -13,15 +14,18 @@ import msgspec
 from wherry.api import times
 from wherry.api.errors import BadRequest, NotAcceptable
 from wherry.api.objects import Json, decode, encode
+from wherry.client.turns import in_turns
 
 from .call import Call
-from .replies import Reply
+from .replies import Reply, Streamed
 from .resource import NAME, Resource
 from .schema.bodies import JSON, YAML
 from .target import is_true
 
 META_VERSIONS = ("meta.k8s.io/v1", "meta.k8s.io/v1beta1")
 METADATA_ONLY = "PartialObjectMetadata"
+MOST_AT_ONCE = 4000  # A longer list goes out in pieces, or every other request would wait for it.
+STALLED_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,24 @@ class Presenter:
     def one(self, data: bytes, code: int = 200) -> Reply:
         return self.plain(self.object(data), code)
 
-    def many(self, items: Sequence[bytes], metadata: Json) -> Reply:
+    def many(self, items: Sequence[bytes], metadata: Json) -> Reply | Streamed:
+        is_plain = self._form.media_type == JSON and not is_true(self._call.query.get("pretty"))
+        if len(items) > MOST_AT_ONCE and is_plain:
+            return Streamed(self._in_pieces(items, metadata), patience_seconds=STALLED_SECONDS)
+        return self._at_once(items, metadata)
+
+    async def _in_pieces(self, items: Sequence[bytes], metadata: Json) -> AsyncGenerator[bytes]:
+        """The same bytes as `_at_once`, whose last field is the items or the rows."""
+        lead, now = self._at_once([], metadata).body.removesuffix(b"]}"), times.now()
+        async for some in in_turns(items):
+            if self._form.kind == "Table":
+                yield lead + b",".join(encode(self._row(each, now)) for each in some)
+            else:
+                yield lead + b",".join(map(self.object, some))
+            lead = b","
+        yield b"]}"
+
+    def _at_once(self, items: Sequence[bytes], metadata: Json) -> Reply:
         if self._form.kind == "Table":
             return self.plain(encode(self._table(items, metadata)))
         shown = items if self._untouched else map(self.object, items)
@@ -125,13 +146,15 @@ class Presenter:
         version = self._form.api_version
         return {"kind": METADATA_ONLY, "apiVersion": version, "metadata": thing["metadata"]}
 
+    def _row(self, data: bytes, now: datetime) -> Json:
+        thing = self._served(data)
+        carried = {"Object": thing, "Metadata": self._metadata_of(thing)}.get(self._row_object)
+        cells = [each.cell(thing, now) for each in self._resource.columns]
+        return {"cells": cells, "object": carried}
+
     def _table(self, items: Sequence[bytes], metadata: Json) -> Json:
         """In a watch, only the first has the columns."""
         columns, now = self._resource.columns, times.now()
-        rows = []
-        for thing in map(self._served, items):
-            carried = {"Object": thing, "Metadata": self._metadata_of(thing)}.get(self._row_object)
-            rows.append({"cells": [each.cell(thing, now) for each in columns], "object": carried})
         definitions = [
             {
                 "name": each.name,
@@ -148,5 +171,5 @@ class Presenter:
             "apiVersion": self._form.api_version,
             "metadata": metadata,
             "columnDefinitions": definitions if first else None,
-            "rows": rows,
+            "rows": [self._row(each, now) for each in items],
         }

@@ -1,6 +1,7 @@
 """Get and list. Both come from the cache, and differ from etcd only if the client allows that."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -64,18 +65,20 @@ async def list_(
     at = version if version and (going_on or options.exact) else store.cache.revision
     after = going_on.after if going_on else None
     sieve = Sieve.needed_for(resource, options.query)
+    shelf = store.shelf(resource.stored.kind)
+    most = options.limit + 1 if 0 < options.limit < sys.maxsize and not sieve else None
     try:
-        found = store.shelf(resource.stored.kind).select((sieve or options).query, at, after)
+        found = shelf.select((sieve or options).query, at, after, most)
     except Expired as error:
         raise _list_expired(going_on) if going_on else error from None
     if sieve:
         found = await sieve.entries(found)
     metadata: Json = {"resourceVersion": str(at)}
     if 0 < options.limit < len(found):
-        metadata["continue"] = Continuation(at, found[options.limit - 1].key).token()
-        if not (options.query.labels.requirements or options.query.fields.requirements):
-            metadata["remainingItemCount"] = len(found) - options.limit
         del found[options.limit :]
+        metadata["continue"] = Continuation(at, found[-1].key).token()
+        if not (options.query.labels.requirements or options.query.fields.requirements):
+            metadata["remainingItemCount"] = shelf.count(options.query.namespace, at, found[-1].key)
     return found, metadata
 
 

@@ -19,7 +19,7 @@ from .catalog import Redefined
 from .edits import Edit
 from .metadata import place
 from .presentation import Presenter
-from .replies import Reply, success
+from .replies import success
 from .resource import Command, Part, Resource, Scale, Stream
 from .schema.bodies import APPLY, decode_body
 from .schema.conform import conform
@@ -156,7 +156,7 @@ async def _admitted(call: Call, resource: Resource[Any], kind: Kind[Object]) -> 
     return sent
 
 
-async def _delete(call: Call, resource: Resource[Any], presenter: Presenter) -> Reply:
+async def _delete(call: Call, resource: Resource[Any], presenter: Presenter) -> ASGIApp:
     given = options.delete_options_in_query(call)
     if call.body:  # A dry run that is asked for in either place must stay one.
         sent = decode_body(call.body, edits.content_type(call), None)

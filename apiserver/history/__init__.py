@@ -37,7 +37,7 @@ async def _answer(call: Call, trace: Json) -> Object:
     others, hidden = _readable(call, {subject.namespace for subject in question.subjects})
     if question.wait_seconds:
         await _next_write([*named, *others], question)
-    answer = answer_from(question, [*named, *others], store.cache.revision)
+    answer = await answer_from(question, [*named, *others], store.cache.revision)
     if not answer.family and question.family is None and not question.wait_seconds:
         subject = question.subjects[0]
         raise not_found(_resource(call, subject).kind, subject.name)

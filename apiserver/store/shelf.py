@@ -3,11 +3,12 @@
 History is kept for each resource apart, or the Leases' heartbeats would push out all the rest.
 """
 
+import heapq
 import time
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, takewhile
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, takewhile
 
 from wherry.api.errors import Expired
 from wherry.api.objects import Key
@@ -18,7 +19,9 @@ from .watcher import Watcher
 MOST_HISTORY_BYTES = 64 << 20
 MOST_KEPT_BYTES, MOST_KEPT_SECONDS = 2 << 20, 3600  # For traces, after watches are done with them.
 EVENT_OVERHEAD_BYTES = 1024  # Roughly, for an entry's labels and fields.
+FEW_KEYS = 500  # So many are sorted for each list.
 
+NAMESPACE = "metadata.namespace"
 Bucket = tuple[str, str]  # A field and its value.
 WHOLE: Bucket = ("", "")
 
@@ -28,8 +31,9 @@ class Shelf:
         self.entries: dict[Key, Entry] = {}
         self.changed_at = 0
         self.history: deque[Event] = deque()
-        self._indexed = [*filter(None, [indexed_field]), "metadata.namespace"]  # Narrowest first.
+        self._indexed = [*filter(None, [indexed_field]), NAMESPACE]  # Narrowest first.
         self._buckets: dict[Bucket, dict[Key, Entry]] = {WHOLE: self.entries}
+        self._order: list[Key] | None = None  # All keys, kept sorted from the first wide list on.
         self._watchers: dict[Bucket, set[Watcher]] = {}
         self._history_seconds = history_seconds
         self._arrivals: deque[float] = deque()
@@ -79,16 +83,29 @@ class Shelf:
             self._kept_bytes -= _weight(oldest := self._kept.popleft())
             self.forgotten_up_to = oldest.revision
 
-    def select(self, query: Query, at: int | None = None, after: Key | None = None) -> list[Entry]:
-        """What matches, in the order of keys: now, or as it was at an earlier revision."""
-        pool: Mapping[Key, Entry | None] = self._buckets.get(self._narrowest(query), {})
-        if query.namespace and (name := query.fields.exact("metadata.name")):
-            pool = {(key := Key(query.namespace, name)): self.entries.get(key)}
-        if at is not None and (later := self.events_after(at)):
-            pool = {**pool, **{event.key: event.old for event in reversed(later)}}
-        keys = sorted(pool)
-        found = (pool[key] for key in keys[bisect_right(keys, after) if after else 0 :])
-        return [entry for entry in found if entry and query.matches(entry)]
+    def select(
+        self, query: Query, at: int | None = None, after: Key | None = None, most: int | None = None
+    ) -> list[Entry]:
+        """What matches, in the order of keys: now, or as it was at an earlier revision.
+
+        It stops at `most`, so all the pages of a list together cost what the whole list does.
+        """
+        keys, pool = self._candidates(query, after)
+        found: Iterable[Entry | None] = map(pool.__getitem__, keys)
+        if past := self._states_at(at, after):
+            merged = heapq.merge((key for key in keys if key not in past), sorted(past))
+            found = (past[key] if key in past else pool[key] for key in merged)
+        plain = not (past or query.labels.requirements or query.fields.requirements)
+        return list(islice(filter(None, found if plain else filter(query.matches, found)), most))
+
+    def count(self, namespace: str, at: int, after: Key) -> int:
+        """How many `select` would find with no selectors."""
+        changes = (
+            (old is not None) - (key in self.entries)
+            for key, old in self._states_at(at, after).items()
+            if namespace in ("", key.namespace)
+        )
+        return len(self._candidates(Query(namespace), after)[0]) + sum(changes)
 
     def events_after(self, revision: int) -> list[Event]:
         if revision < self._complete_after:
@@ -112,7 +129,34 @@ class Shelf:
         for group in self._watchers.values():
             yield from group
 
+    def _candidates(self, query: Query, after: Key | None) -> tuple[list[Key], dict[Key, Entry]]:
+        """In order, the keys that may match, all in the query's namespace; and their entries."""
+        field, value = self._narrowest(query)
+        pool = self._buckets.get((field, value), {})
+        namespace = query.namespace or (value if field == NAMESPACE else "")
+        if namespace and (name := query.fields.exact("metadata.name")):
+            keys = [key] if (key := Key(namespace, name)) in pool else []
+        elif len(pool) <= FEW_KEYS or field not in ("", NAMESPACE):
+            keys = sorted(pool)
+        else:
+            self._order = self._order or sorted(self.entries)
+            keys, pool = self._order, self.entries
+        start, end = bisect_right(keys, after) if after else 0, len(keys)
+        if namespace:
+            start = max(start, bisect_left(keys, Key(namespace, "")))
+            end = bisect_left(keys, Key(f"{namespace}\0", ""))
+        return keys[start:end], pool
+
+    def _states_at(self, at: int | None, after: Key | None) -> dict[Key, Entry | None]:
+        """Of the objects that have changed since."""
+        later = reversed(self.events_after(at)) if at is not None else ()
+        return {event.key: event.old for event in later if not after or event.key > after}
+
     def _file(self, key: Key, old: Entry | None, new: Entry | None) -> None:
+        if self._order is not None and not old:
+            insort(self._order, key)
+        elif self._order is not None and not new:
+            del self._order[bisect_left(self._order, key)]
         for place in self._places(old):
             del self._buckets[place][key]
             if not self._buckets[place]:
@@ -131,7 +175,7 @@ class Shelf:
         for field in self._indexed:
             if (value := query.fields.exact(field)) is not None:
                 return field, value
-        return ("metadata.namespace", query.namespace) if query.namespace else WHOLE
+        return (NAMESPACE, query.namespace) if query.namespace else WHOLE
 
     def _listening_at(self, query: Query) -> Bucket:
         name = query.fields.exact("metadata.name")

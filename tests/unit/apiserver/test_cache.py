@@ -5,11 +5,12 @@ import random
 import pytest
 
 from wherry.api.errors import Expired
-from wherry.api.objects import decode
+from wherry.api.objects import Key, decode
 from wherry.api.selectors import parse_fields, parse_labels
 from wherry.apiserver.catalog import Catalog
 from wherry.apiserver.etcd import etcd_pb2 as pb
 from wherry.apiserver.kinds import RESOURCES
+from wherry.apiserver.store import shelf as shelves
 from wherry.apiserver.store import watcher as watchers
 from wherry.apiserver.store.cache import Cache, Gap
 from wherry.apiserver.store.entries import Query, stored_form
@@ -26,6 +27,9 @@ QUERIES = [
     Query(fields=parse_fields("spec.nodeName=n1")),
     Query(fields=parse_fields("spec.nodeName=")),
     Query(fields=parse_fields("metadata.name=x")),
+    Query(fields=parse_fields("metadata.namespace=b")),
+    Query("a", fields=parse_fields("metadata.namespace=b")),
+    Query("a", fields=parse_fields("spec.nodeName=n1")),
     Query("a", fields=parse_fields("metadata.name=y,spec.nodeName!=n2")),
 ]
 
@@ -56,7 +60,9 @@ def chosen(model, query):
         for (namespace, name), (revision, env, node) in model.items()
         if query.namespace in ("", namespace)
         and query.labels.matches({"env": env})
-        and query.fields.matches({"metadata.name": name, "spec.nodeName": node})
+        and query.fields.matches(
+            {"metadata.name": name, "metadata.namespace": namespace, "spec.nodeName": node}
+        )
     }
 
 
@@ -74,7 +80,8 @@ def replay(state, notices):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_list_at_any_revision_and_a_watch_from_it_give_the_present(seed):
+def test_a_list_at_any_revision_and_a_watch_from_it_give_the_present(seed, monkeypatch):
+    monkeypatch.setattr(shelves, "FEW_KEYS", seed % 2 * 500)
     chance, cache = random.Random(seed), new_cache()
     shelf, model, past, live = cache.shelf("pods"), {}, {}, []
     for revision in range(2, 120):
@@ -87,17 +94,40 @@ def test_a_list_at_any_revision_and_a_watch_from_it_give_the_present(seed):
             model[key] = (revision, *state)
             cache.advance([put(revision, *key, *state)])
         past[revision] = dict(model)
+        assert [entry.key for entry in shelf.select(Query())] == sorted(model)
         live.append((revision, Watcher(chance.choice(QUERIES), after=revision)))
         shelf.attach(live[-1][1])
     for revision, watcher in live:
         query = watcher.query
         listed = {entry.key: entry.revision for entry in shelf.select(query, at=revision)}
         assert list(listed.items()) == sorted(chosen(past[revision], query).items())
+        for place, key in enumerate(listed, 1):
+            page = shelf.select(query, revision, after=key, most=2)
+            assert [entry.key for entry in page] == list(listed)[place : place + 2]
+            if query == Query(query.namespace):
+                assert shelf.count(query.namespace, revision, key) == len(listed) - place
         from_history = [event.seen_through(query) for event in shelf.events_after(revision)]
         assert (notices := watcher.take()) == list(filter(None, from_history))
         assert replay(listed, notices) == chosen(model, query)
         shelf.detach(watcher)
     assert list(shelf.watchers()) == []
+
+
+def test_the_pages_of_a_list_together_visit_each_object_once(monkeypatch):
+    cache, visits, sorted_sizes = new_cache(), [], []
+    cache.advance([put(2 + n, name=f"p{n}") for n in range(1000)])
+    monkeypatch.setattr(Query, "matches", lambda _, entry: not visits.append(entry))
+
+    def counted_sort(keys):
+        sorted_sizes.append(len(keys))
+        return sorted(keys)
+
+    monkeypatch.setattr(shelves, "sorted", counted_sort, raising=False)
+    query, after, at = Query(labels=parse_labels("env")), Key("", ""), cache.revision
+    while page := cache.shelf("pods").select(query, at, after, most=100):
+        after = page[-1].key
+        cache.advance([put(cache.revision + 1, name=f"new-{cache.revision}")])
+    assert len(visits) == sum(sorted_sizes) == 1000
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What a trace holds: the differences of one write, and the writes of one family."""
 
+import asyncio
 import random
 import time
 from itertools import count
@@ -83,7 +84,7 @@ class World:
             subjects=[Subject(resource="widgets", namespace="ns", name=name)], **more
         )
         sources = [Source(name, shelf, Query("ns")) for name, shelf in self.shelves.items()]
-        return answer_from(question, sources, self.revision)
+        return asyncio.run(answer_from(question, sources, self.revision))
 
 
 def story(answer):
