@@ -13,16 +13,17 @@ from wherry.api.objects import Key, Object, dig, key_of, labels_of, name_of, nam
 from wherry.api.types import EndpointSlice, Namespace, NetworkPolicy, Node, Pod, Service
 from wherry.client.cache import Cache, T
 from wherry.rules import network_policy
-from wherry.rules.network_policy import SYSTEM_NAMESPACE, Party, Policy
+from wherry.rules.network_policy import SYSTEM_NAMESPACE
 from wherry.rules.pod_network import CLUSTER_DNS_ADDRESS, ingress_source
 
 from . import routes
 from .claims import Claims, Conflict
 from .context import Settings
+from .guards import Guards
 from .health import HealthCheck, health_check
 from .node_rules import node_entries
 from .peers import Mesh, member, mesh_of
-from .policy_rules import gates, policy_entries
+from .policy_rules import gates
 from .route_rules import dispatch, route_entries
 from .routes import Claim, Here
 from .table import Table
@@ -57,12 +58,11 @@ class Desired:
         self.udp_changes = 0  # A count, for whoever clears away the flows that they leave behind.
         self._caches, self._settings, self._warn, self._wake = caches, settings, warn, wake
         self._here, self._mesh = Here(settings.name, settings.address), Mesh()
-        self._parties: dict[Key, Party] = {}
-        self._policies: dict[Key, Policy] = {}
+        self._guards = Guards(self.table, settings.name)
         self._stale_services: set[Key] = set()
         self._stale_pods: set[Key] = set()
         self._stale_policies: set[Key] = set()
-        self._mesh_is_stale = self._guards_are_stale = False
+        self._mesh_is_stale, self._system_is_stale = False, True
         self._slices = caches.slices.index(_service_of)
 
         self.table.put("frame", [*dispatch(), *gates()])
@@ -89,8 +89,9 @@ class Desired:
                     update(key)
                 except Exception:  # One bad object must not hold up the rules for all.
                     log.exception("cannot make rules for %s", key)
-        if self._guards_are_stale:
-            self._update_guards()
+        if self._system_is_stale:
+            self._update_system()
+        self._guards.catch_up()
 
     def _note(
         self, cache: Cache[T], stale: set[Key], keys_for: Callable[[Object], Iterable[Key]]
@@ -110,7 +111,7 @@ class Desired:
     def _namespace_changed(self, old: Namespace | None, new: Namespace | None) -> None:
         if (namespace := new or old) and labels_of(old or {}) != labels_of(new or {}):
             self._stale_pods.update(map(key_of, self._caches.pods.in_namespace(name_of(namespace))))
-            self._guards_are_stale = True
+            self._system_is_stale |= name_of(namespace) == SYSTEM_NAMESPACE
             self._wake()
 
     def _update_mesh(self) -> None:
@@ -120,7 +121,7 @@ class Desired:
         if own and own.zone != self._here.zone:
             self._here = self._here._replace(zone=own.zone)
             self._stale_services.update(map(key_of, self._caches.services.all()))
-        self._mesh_is_stale, self._guards_are_stale = False, True
+        self._mesh_is_stale, self._system_is_stale = False, True
 
     def _update_service(self, key: Key) -> None:
         service, slices = self._caches.services.get(key), self._slices[key]
@@ -131,16 +132,13 @@ class Desired:
             self.health_checks[key] = check
 
     def _update_pod(self, key: Key) -> None:
-        pod, before = self._caches.pods.get(key), self._parties.pop(key, None)
+        pod, before = self._caches.pods.get(key), self._guards.party(key)
         party = network_policy.pod_party(pod, self._labels_of(key.namespace)) if pod else None
-        if party and party.uid:
-            self._parties[key] = party
-        if self._parties.get(key) == before:
+        if (guarded := party if party and party.uid else None) == before:
             return
+        self._guards.put_party(key, guarded)
         if not any(each.node == self._here.name for each in (before, party) if each):
-            self._guards_are_stale |= bool(self._policies)
             return
-        self._guards_are_stale = True
         if pod and party and party.node == self._here.name:
             self._claim(("pod", key), routes.host_port_claims(pod, self._here))
             if party.address:
@@ -149,23 +147,15 @@ class Desired:
             self._claim(("pod", key), [])
 
     def _update_policy(self, key: Key) -> None:
-        if policy := self._caches.policies.get(key):
-            self._policies[key] = network_policy.parse_policy(policy)
-        else:
-            self._policies.pop(key, None)
-        self._guards_are_stale = True
+        policy = self._caches.policies.get(key)
+        self._guards.put_policy(key, network_policy.parse_policy(policy) if policy else None)
 
-    def _update_guards(self) -> None:
-        """All at once: a label can matter to any rule. The table finds what has really changed."""
+    def _update_system(self) -> None:
         system = self._labels_of(SYSTEM_NAMESPACE)
         ranges = filter(None, [self._mesh.own_range, *(x.pod_range for x in self._mesh.peers)])
         ingresses = [network_policy.ingress_party(ingress_source(x), system) for x in ranges]
-        pods = self._parties.values()
-        local = [each for each in pods if each.node == self._here.name]
-        dns = network_policy.dns_party(CLUSTER_DNS_ADDRESS, system)
-        entries = policy_entries(self._policies.values(), local, [*pods, *ingresses], dns)
-        self.table.put("guards", entries)
-        self._guards_are_stale = False
+        self._guards.put_system(network_policy.dns_party(CLUSTER_DNS_ADDRESS, system), ingresses)
+        self._system_is_stale = False
 
     def _claim(self, owner: Hashable, claims: Iterable[Claim]) -> None:
         for frontend in self.claims.put(owner, claims):

@@ -7,7 +7,8 @@ never open for a moment, even if the proxy is late or down.
 The node's own packets are not forwarded, meet none of these chains, and so always pass.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from wherry.rules.network_policy import (
     DIRECTIONS,
@@ -43,29 +44,54 @@ def gates() -> Iterator[Entry]:
     yield Chain("check-own-ingress", (from_ingress,), "type filter hook postrouting priority 110")
 
 
-def policy_entries(
-    policies: Collection[Policy], local: Collection[Party], everyone: Collection[Party], dns: Party
-) -> set[Entry]:
-    """`local` are the pods to guard, and `everyone` is whom a selector can mean."""
-    writer = _Writer(everyone)
+@dataclass(frozen=True)
+class Roster:
+    """A set that rules refer to, and who belongs in it."""
+
+    set: Set
+    rule: Rule
+    named_port: Ports | None = None  # With one, the set holds addresses and ports.
+
+    def elements(self, party: Party) -> list[Element]:
+        if not (party.address and self.rule.admits(party)):
+            return []
+        if not self.named_port:
+            return [Element(self.set.name, str(party.address))]
+        numbers = (number for number, _ in self.named_port.on(party))
+        return [Element(self.set.name, f"{party.address} . {number}") for number in numbers]
+
+    def namespaces(self) -> Collection[str]:
+        """Where its members live. Empty if that may be anywhere."""
+        peers = self.rule.peers or ()
+        scopes = [each.namespaces for each in peers if isinstance(each, PodPeers)]
+        names = [each for each in scopes if isinstance(each, str)]
+        return frozenset(names if len(names) == len(peers) else ())
+
+
+def guard_entries(
+    policies: Mapping[str, Collection[Policy]], local: Collection[Party], dns: Party
+) -> tuple[set[Entry], dict[str, Roster]]:
+    """For the `local` pods, from the policies by namespace. The rosters' sets are left empty."""
+    writer = _Writer()
     for pod in local:
         link = link_name(pod.uid)
         for direction in DIRECTIONS:
             verdict = "accept"
-            if isolating := [each for each in policies if each.isolates(pod, direction)]:
+            nearby = policies[pod.namespace]
+            if isolating := [each for each in nearby if each.isolates(pod, direction)]:
                 chain = Chain(f"{direction}-{link}", writer.rules(isolating, direction, pod, dns))
                 writer.entries.add(chain)
                 verdict = f"goto {chain.name}"
             writer.entries.add(Element(f"{direction}-links", f'"{link}"', verdict))
-    return writer.entries
+    return writer.entries, writer.rosters
 
 
 class _Writer:
-    """Writes pods' rules, and collects the sets that they refer to, each worked out once."""
+    """Writes pods' rules, and collects the sets that they refer to."""
 
-    def __init__(self, everyone: Collection[Party]) -> None:
+    def __init__(self) -> None:
         self.entries: set[Entry] = set()
-        self._everyone = everyone
+        self.rosters: dict[str, Roster] = {}
 
     def rules(
         self, isolating: Sequence[Policy], direction: Direction, pod: Party, dns: Party
@@ -104,31 +130,18 @@ class _Writer:
             if isinstance(block, Block):
                 holes = (f"{side} != {each}" for each in block.holes)
                 yield " ".join([f"{side} {block.network}", *holes])
-        if selectors := [each for each in rule.peers if isinstance(each, PodPeers)]:
-            members = (
-                str(party.address)
-                for party in self._everyone
-                if party.address and any(each.matches(party) for each in selectors)
-            )
-            self._fill(Set(name, "ipv4_addr"), members)
-            yield f"{side} @{name}"
+        if selectors := tuple(each for each in rule.peers if isinstance(each, PodPeers)):
+            yield f"{side} @{self._refer(Roster(Set(name, 'ipv4_addr'), Rule(selectors, None)))}"
 
     def _targets(self, name: str, rule: Rule, ports: Ports) -> str:
         """A port's name can stand for another number on each pod."""
         targets = Set(f"named-{digest(name, ports)}", "ipv4_addr . inet_service")
-        members = (
-            f"{party.address} . {number}"
-            for party in self._everyone
-            if party.address and rule.admits(party)
-            for number, _ in ports.on(party)
-        )
-        self._fill(targets, members)
-        return targets.name
+        return self._refer(Roster(targets, rule, ports))
 
-    def _fill(self, members: Set, keys: Iterator[str]) -> None:
-        if members not in self.entries:
-            self.entries.add(members)
-            self.entries.update(Element(members.name, key) for key in keys)
+    def _refer(self, roster: Roster) -> str:
+        self.entries.add(roster.set)
+        self.rosters[roster.set.name] = roster
+        return roster.set.name
 
 
 def _dns_rules(isolating: Sequence[Policy], pod: Party, dns: Party) -> Iterator[str]:

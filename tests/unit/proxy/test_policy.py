@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Network
 from itertools import product
 
@@ -10,10 +11,13 @@ from support.dataplane import Kernel, a_pod, a_policy
 
 from wherry.api.objects import Key
 from wherry.proxy.context import NODE_DNS_ADDRESS
-from wherry.proxy.policy_rules import gates, policy_entries
+from wherry.proxy.guards import Guards
+from wherry.proxy.policy_rules import gates
 from wherry.proxy.table import Set, Table
 from wherry.rules.network_policy import (
     Party,
+    Policy,
+    Rule,
     decide,
     dns_party,
     ingress_party,
@@ -159,12 +163,62 @@ def random_policy(chance, name):
     return parse_policy(a_policy(name, **spec))
 
 
+def guard(table, policies, parties):
+    guards = Guards(table, WEB.node)
+    guards.put_system(DNS, [INGRESS])
+    for policy in policies:
+        guards.put_policy(policy.key, policy)
+    for party in parties:
+        guards.put_party(Key(party.namespace, party.uid), party)
+    guards.catch_up()
+    return guards
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_guards_kept_change_by_change_equal_those_made_afresh(seed):
+    chance, table, policies, parties = random.Random(seed), Table(), {}, {}
+    guards = guard(table, [], [])
+    for _ in range(40):
+        name, each = chance.choice("ab"), chance.choice([WEB, DB, GUEST])
+        if chance.random() < 0.3:
+            policies[name] = random_policy(chance, name) if chance.random() < 0.8 else None
+            guards.put_policy(Key("shop", name), policies[name])
+        else:
+            changed = replace(each, labels=DB.labels), replace(each, address=WEB.address)
+            key = Key(each.namespace, each.uid)
+            parties[key] = chance.choice([None, each, *changed, replace(each, node="node-3")])
+            guards.put_party(key, parties[key])
+        if chance.random() < 0.5:
+            guards.catch_up()
+            guard(fresh := Table(), filter(None, policies.values()), filter(None, parties.values()))
+            assert set(table.entries()) == set(fresh.entries())
+
+
+def test_a_pod_elsewhere_costs_one_test_for_each_set_in_use(monkeypatch):
+    def admitting_all(app):
+        rules = [{"from": [{"namespaceSelector": {}}]}]
+        return parse_policy(a_policy(app, ingress=rules, **pods(app=app)))
+
+    table, tests = Table(), []
+    crowd = [replace(GUEST, uid=f"u{n}", address=GUEST.address + n) for n in range(1, 200)]
+    guards = guard(table, map(admitting_all, ["web", *"abcdefgh"]), [WEB, *crowd])
+    table.update_script()
+    monkeypatch.setattr(Rule, "admits", lambda _, party: not tests.append(party))
+    monkeypatch.setattr(Policy, "isolates", lambda _, party, __: tests.append(party))
+    guards.put_party(Key("other", "new"), GUEST)
+    guards.catch_up()
+    assert tests == [GUEST]
+    [command] = table.update_script()
+    assert command.startswith("add element")
+    assert str(GUEST.address) in command
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_the_kernel_and_decide_agree(seed):
     chance, table = random.Random(seed), Table()
     policies = [random_policy(chance, name) for name in "ab"]
     table.put("frame", [*gates(), Set("hairpins", "any"), Set("own-ingress", "any")])
-    table.put("pods", policy_entries(policies, [WEB, DB], [WEB, DB, GUEST, INGRESS], DNS))
+    guard(table, policies, [WEB, DB, GUEST])
     kernel = Kernel(table.resync_script(""))
     sources, targets = [WEB, DB, GUEST, OUTSIDE, INGRESS], [WEB, DB, GUEST, OUTSIDE, DNS]
     for source, target, (protocol, port) in product(sources, targets, TRIED):
