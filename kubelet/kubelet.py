@@ -7,6 +7,7 @@ while this node was dead never runs here again. Nothing is removed before the fi
 
 import asyncio
 import logging
+import random
 from collections import Counter
 from contextlib import suppress
 from functools import partial
@@ -210,7 +211,8 @@ class Kubelet:
                 self._status_due.set()
 
     async def _beat(self) -> None:
-        failures = 0
+        """The first pause is of any length, or nodes that start together would beat together."""
+        failures, share = 0, random.random()
         while True:
             try:
                 async with asyncio.timeout(own_node.HEARTBEAT_SECONDS):
@@ -225,8 +227,12 @@ class Kubelet:
                     isinstance(error, Unreachable) and failures == 1
                 ):
                     await self._client.drop_connections()  # The watches are likely dead too.
-            pause = own_node.RETRY.delay(failures) if failures else self.settings.heartbeat_seconds
-            await asyncio.sleep(pause)
+            if failures:
+                await asyncio.sleep(own_node.RETRY.delay(failures))
+                share = random.random()  # An outage brings them into step, too.
+            else:
+                await asyncio.sleep(share * self.settings.heartbeat_seconds)
+                share = 1
 
 
 def _is_new(pod: Pod) -> bool:
