@@ -1,6 +1,6 @@
 """Whether Kubernetes' objectives hold on a large cluster, and what each process costs there.
 
-    python benchmarks/scale.py [--nodes 100 1000] [--churn-seconds 30] [--idle-seconds 10]
+    python benchmarks/scale.py [--nodes 100 1000] [--churn-seconds 30] [--pods-a-second 20]
 
 It makes a cluster without Docker for each size, and prints a Markdown table. The first size is
 measured twice: with the usual Services, policies and watchers, and with ten times as many.
@@ -38,6 +38,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--churn-seconds", type=float, default=30)
     parser.add_argument("--idle-seconds", type=float, default=10)
+    parser.add_argument("--pods-a-second", type=float, default=20)
     given, columns = parser.parse_args(), []
     for nodes in given.nodes:
         is_first = not columns and len(given.nodes) > 1
@@ -89,7 +90,7 @@ async def observe(
         await asyncio.sleep(given.idle_seconds)
     note("churn")
     with Costs(pids) as busy:
-        calls, starts = await load.churn(client, apps, given.churn_seconds)
+        calls, starts = await load.churn(client, apps, given.churn_seconds, given.pods_a_second)
     column = {
         "Single-object calls: median, 99% (objective 1 s)": spread(calls),
         "Pod starts: median, 99% (objective 5 s)": spread(starts),

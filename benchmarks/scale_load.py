@@ -1,16 +1,19 @@
 """What `scale.py` puts into a cluster, and does to it. It uses nothing but the API."""
 
 import asyncio
+import math
 import time
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from itertools import cycle, islice
 
 import aiohttp
 
 from wherry.api import kinds
-from wherry.api.kinds import DEPLOYMENTS, NODES, PODS
+from wherry.api.errors import TooManyRequests
+from wherry.api.kinds import DEPLOYMENTS, NODES, PODS, Kind
 from wherry.api.objects import Json, Key, dig, holds, is_deleting, key_of, labels_of, version_of
 from wherry.client import protocol
 from wherry.client.asynchronous import Client
@@ -19,8 +22,7 @@ REPLICAS = 30  # There is a Deployment for each node.
 APPS_A_NAMESPACE = 10
 MEASURED_EVERY = 10  # Of ten Deployments, one has pods that pretend to use CPU and memory.
 FILLING_AT_ONCE = 20  # Deployments.
-PODS_A_SECOND = 20
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS, STRAGGLER_SECONDS = 120, 30
 FOR_EVER = aiohttp.ClientTimeout(total=None)
 
 App = Key
@@ -38,7 +40,7 @@ async def fill(client: Client, apps: Sequence[App]) -> None:
 
     async def make(count: int) -> None:
         for number, app in islice(unmade, count):
-            await client.create(DEPLOYMENTS, _deployment(app, number % MEASURED_EVERY == 0))
+            await _create(client, DEPLOYMENTS, _deployment(app, number % MEASURED_EVERY == 0))
 
     await make(FILLING_AT_ONCE)
     async with aclosing(client.watch(DEPLOYMENTS, since)) as events:
@@ -52,23 +54,26 @@ async def fill(client: Client, apps: Sequence[App]) -> None:
 async def furnish(client: Client, apps: Sequence[App], numbers: range) -> None:
     """A Service and a NetworkPolicy for each number, and a namespace for each ten.
 
-    They go round the Deployments, so that all of them select pods.
+    All policies select pods. A pod is behind one Service, so the Services to spare select none.
     """
 
     async def make(number: int) -> None:
         app = apps[number % len(apps)]
         neighbour = apps[number % len(apps) // APPS_A_NAMESPACE * APPS_A_NAMESPACE]
         metadata = {"namespace": app.namespace, "name": f"front-{number}"}
-        service = {"selector": {"app": app.name}, "ports": [{"port": 80, "targetPort": 8080}]}
+        service = {
+            "selector": {"app": f"app-{number}"},
+            "ports": [{"port": 80, "targetPort": 8080}],
+        }
         peers = [{"podSelector": {"matchLabels": {"app": neighbour.name}}}]
         policy = {
             "podSelector": {"matchLabels": {"app": app.name}},
             "ingress": [{"from": peers, "ports": [{"port": 8080}]}],
         }
-        await client.create(kinds.SERVICES, {"metadata": metadata, "spec": service})
-        await client.create(kinds.NETWORK_POLICIES, {"metadata": metadata, "spec": policy})
+        await _create(client, kinds.SERVICES, {"metadata": metadata, "spec": service})
+        await _create(client, kinds.NETWORK_POLICIES, {"metadata": metadata, "spec": policy})
         if number >= len(apps) and number % APPS_A_NAMESPACE == 0:
-            await client.create(kinds.NAMESPACES, {"metadata": {"name": f"spare-{number}"}})
+            await _create(client, kinds.NAMESPACES, {"metadata": {"name": f"spare-{number}"}})
 
     async def work() -> None:
         for number in remaining:
@@ -110,20 +115,21 @@ async def node_alarms(client: Client) -> AsyncIterator[set[Key]]:
 
 
 async def churn(
-    client: Client, apps: Sequence[App], seconds: float
+    client: Client, apps: Sequence[App], seconds: float, rate: float
 ) -> tuple[list[float], list[float]]:
     """Delete pods at a steady rate, each with a read and a patch beside it.
 
     Returns how long the calls took, and how long from each delete until a watch showed the pod's
     replacement Ready. Times count from when a call was due, so a stall hides none of its victims.
+    A start that never came takes for ever.
     """
-    victims = await _victims(client, apps, int(seconds * PODS_A_SECOND))
+    victims = await _victims(client, apps, int(seconds * rate))
     calls: list[float] = []
     starts: list[float] = []
     deleted_at = defaultdict[str, deque[float]](deque)  # By app.
 
-    async def timed(call: Awaitable[object], due: float) -> None:
-        await call
+    async def timed(due: float, call: Callable[..., Awaitable[Json]], *about: object) -> None:
+        await _insist(partial(call, *about))
         calls.append(time.perf_counter() - due)
 
     async def follow(since: int) -> None:
@@ -139,19 +145,35 @@ async def churn(
                     return
         raise RuntimeError("the server ended the watch of pods")
 
-    async with asyncio.timeout(seconds + PATIENCE_SECONDS), asyncio.TaskGroup() as tasks:
-        tasks.create_task(follow(await _version(client)))
+    async def follow_for_a_while(since: int) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(follow(since), seconds + STRAGGLER_SECONDS)
+
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(follow_for_a_while(await _version(client)))
         began = time.perf_counter()
         for number, (app, pod) in enumerate(victims):
-            due = began + number / PODS_A_SECOND
+            due = began + number / rate
             await asyncio.sleep(due - time.perf_counter())
             deleted_at[app.name].append(due)
             mark = {"metadata": {"annotations": {"churn": str(due)}}}
             account = Key(app.namespace, "default")
-            tasks.create_task(timed(client.delete(PODS, pod), due))
-            tasks.create_task(timed(client.get(DEPLOYMENTS, app), due))
-            tasks.create_task(timed(client.patch(kinds.SERVICE_ACCOUNTS, account, mark), due))
-    return calls, starts
+            tasks.create_task(timed(due, client.delete, PODS, pod))
+            tasks.create_task(timed(due, client.get, DEPLOYMENTS, app))
+            tasks.create_task(timed(due, client.patch, kinds.SERVICE_ACCOUNTS, account, mark))
+    return calls, starts + [math.inf] * (len(victims) - len(starts))
+
+
+async def _create(client: Client, kind: Kind[Json], thing: Json) -> None:
+    await _insist(partial(client.create, kind, thing))
+
+
+async def _insist(call: Callable[[], Awaitable[Json]]) -> Json:
+    """As Kubernetes' clients do when the server is too busy."""
+    while True:
+        with suppress(TooManyRequests):
+            return await call()
+        await asyncio.sleep(1)
 
 
 def _has_started(pod: Json, new: set[Key]) -> bool:
@@ -163,13 +185,14 @@ async def _victims(client: Client, apps: Sequence[App], count: int) -> list[tupl
     rounds, chosen = -(-count // len(apps)), []
     for app in apps[:count]:
         where: protocol.Filter = {"namespace": app.namespace, "labels": f"app={app.name}"}
-        page = await client.send(protocol.list_(PODS, {"limit": rounds}, **where))
+        page = await _insist(partial(client.send, protocol.list_(PODS, {"limit": rounds}, **where)))
         chosen.append([(app, key_of(pod)) for pod in page["items"]])
     return [victim for turn in zip(*chosen, strict=True) for victim in turn][:count]
 
 
 async def _version(client: Client) -> int:
-    return version_of(await client.send(protocol.list_(kinds.NAMESPACES, {"limit": 1})))
+    request = protocol.list_(kinds.NAMESPACES, {"limit": 1})
+    return version_of(await _insist(partial(client.send, request)))
 
 
 @asynccontextmanager

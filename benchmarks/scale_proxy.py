@@ -22,7 +22,10 @@ FOLLOWED = (
 
 
 async def main(kubeconfig: str) -> None:
-    async with Client(load_config(kubeconfig), "kube-proxy") as client, asyncio.TaskGroup() as tasks:
+    async with (
+        Client(load_config(kubeconfig), "kube-proxy") as client,
+        asyncio.TaskGroup() as tasks,
+    ):
         informers, changed = Informers(client, {kinds.PODS: "spec.nodeName!="}), asyncio.Event()
         caches = Caches(*map(informers.of, FOLLOWED))
         settings = Settings("node-1", IPv4Address("127.0.0.1"))
