@@ -7,6 +7,7 @@ an owner that is gone, but still cached, would hand its orphans to the garbage c
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from wherry.api.errors import NotFound, conflict
@@ -29,6 +30,7 @@ from wherry.client.asynchronous import Client
 from wherry.client.cache import Cache, T
 from wherry.client.controller import its_controller
 from wherry.client.informer import Informer
+from wherry.client.selecting import Selectors
 
 from .edits import amend
 
@@ -59,10 +61,12 @@ def label_selector(owner: Object) -> Selector:
 
 
 def adoptable(cache: Cache[T], owner: Object) -> list[T]:
-    """The orphans that its selector may match. By one label, so that the rest cost no look."""
+    """The orphans that its selector may match. By its rarest label, so the rest cost no look."""
     namespace = namespace_of(owner)
-    for key, value in dig(owner, "spec.selector.matchLabels", {}).items():
-        return cache.index(_labels_of_orphan)[namespace, key, value]
+    labels = dig(owner, "spec.selector.matchLabels", {}).items()
+    if terms := [(namespace, *label) for label in labels]:
+        index = cache.index(_labels_of_orphan)
+        return index[min(terms, key=index.count)]
     return cache.orphans(namespace)
 
 
@@ -85,8 +89,12 @@ class Ownership(Generic[Owner]):
         """For `Controller.watch`: its controller, or else all who might adopt it."""
         if controller_of(dependent):
             return its_controller(self.owners.kind)(dependent)
-        nearby, labels = self.owners.in_namespace(namespace_of(dependent)), labels_of(dependent)
-        return [key_of(owner) for owner in nearby if self.selector_of(owner).matches(labels)]
+        return [key_of(owner) for owner in self._adopters.of(dependent)]
+
+    @cached_property
+    def _adopters(self) -> Selectors[Owner]:
+        """Made for the first orphan."""
+        return Selectors(self.owners, self.selector_of)
 
     async def settle(self, owner: Owner, candidates: Iterable[Object]) -> bool:
         """Whether all was in order. If not, return at once: the changes will call you again."""

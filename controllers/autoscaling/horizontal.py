@@ -4,18 +4,19 @@ Kubernetes looks every 15 s. We look every 5 s, and whenever the target's pods h
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from wherry.api.errors import ApiError, Conflict, NotFound
 from wherry.api.kinds import HORIZONTAL_POD_AUTOSCALERS, PODS, Kind
-from wherry.api.objects import Key, Object, dig, key_of, labels_of, name_of, namespace_of, uid_of
+from wherry.api.objects import Key, Object, dig, key_of, namespace_of, uid_of
 from wherry.api.selectors import Selector, parse_labels
 from wherry.api.times import parse_time
-from wherry.api.types import HorizontalPodAutoscaler, Pod
+from wherry.api.types import Pod
 from wherry.client import protocol
 from wherry.client.controller import Controller
+from wherry.client.selecting import selected
 from wherry.rules.lineage import name_in
 
 from ..context import Context, Loop
@@ -38,7 +39,7 @@ def setup(context: Context) -> Loop:
 @dataclass
 class _Memory:
     past: Past
-    pods: set[str] = field(default_factory=set)  # Those that it chose at the last look.
+    pods: set[Key] = field(default_factory=set)  # Those that it chose at the last look.
 
 
 class _Autoscalers:
@@ -50,6 +51,7 @@ class _Autoscalers:
         self._autoscalers = context.informers.of(HORIZONTAL_POD_AUTOSCALERS)
         self._pods = context.informers.of(PODS)
         self._memories: dict[str, _Memory] = {}  # By uid.
+        self._choosers: dict[Key, set[Key]] = {}  # By pod: the autoscalers that chose it.
         self.controller = Controller(
             "horizontal-autoscalers", self._reconcile, workers=16, now=context.now
         )
@@ -61,6 +63,7 @@ class _Autoscalers:
     def _changed(self, old: Object | None, new: Object | None) -> None:
         """Not for a new status, or each look would cause the next."""
         if old and not new:
+            self._choose(old, ())
             self._memories.pop(uid_of(old), None)
         elif new and dig(old, "spec") != new["spec"]:
             last = dig(new, "status.lastScaleTime")
@@ -69,13 +72,22 @@ class _Autoscalers:
             self.controller.queue.add(key_of(new))
 
     def _measured(self, samples: Sequence[PodUsage]) -> None:
-        for sample in samples if self._memories else ():
-            for autoscaler in self._choosing(sample.key.namespace, {sample.key.name}):
-                self.controller.queue.add_after(key_of(autoscaler), GATHER_SECONDS)
+        for key in {key for sample in samples for key in self._choosers.get(sample.key, ())}:
+            self.controller.queue.add_after(key, GATHER_SECONDS)
 
-    def _choosing(self, namespace: str, pods: set[str]) -> list[HorizontalPodAutoscaler]:
-        neighbours = self._autoscalers.in_namespace(namespace)
-        return [each for each in neighbours if self._memories[uid_of(each)].pods & pods]
+    def _choose(self, autoscaler: Object, pods: Collection[Pod]) -> set[Key]:
+        """Notes its pods, and returns all the autoscalers that have any of them."""
+        if (memory := self._memories.get(uid_of(autoscaler))) is None:
+            return set()  # It was deleted while we read its target's scale.
+        own, chosen = key_of(autoscaler), set(map(key_of, pods))
+        for pod in memory.pods - chosen:
+            self._choosers[pod].remove(own)
+            if not self._choosers[pod]:
+                del self._choosers[pod]
+        for pod in chosen - memory.pods:
+            self._choosers.setdefault(pod, set()).add(own)
+        memory.pods = chosen
+        return {key for pod in chosen for key in self._choosers[pod]}
 
     async def _reconcile(self, key: Key) -> datetime | None:
         if (autoscaler := self._autoscalers.get(key)) is None:
@@ -84,13 +96,14 @@ class _Autoscalers:
         try:
             kind, scale = await self._scale_of(autoscaler)
         except ApiError as error:
-            current, memory.pods = dig(autoscaler, "status.currentReplicas", 0), set()
+            self._choose(autoscaler, ())
+            current = dig(autoscaler, "status.currentReplicas", 0)
             todo = Plan(current, memory.past)
             why = "the HPA controller was unable to get the target's current scale"
             todo.fail(ABLE, "FailedGetScale", f"{why}: {error.message}")
         else:
             current = dig(scale, "spec.replicas", 0)
-            pods, readings = await self._look(autoscaler, scale, memory)
+            pods, readings = await self._look(autoscaler, scale)
             todo = plan(autoscaler, scale, pods, readings, memory.past, self._now())
             if todo.replicas != current:
                 await self._rescale(autoscaler, kind, scale, todo)
@@ -115,16 +128,15 @@ class _Autoscalers:
             raise NotFound(f"{kind.resource} does not implement the scale subresource") from None
 
     async def _look(
-        self, autoscaler: Object, scale: Object, memory: _Memory
+        self, autoscaler: Object, scale: Object
     ) -> tuple[list[Pod], Sequence[Readings | NoValue] | Obstacle]:
         namespace, selector = namespace_of(autoscaler), _selector_of(scale)
         if isinstance(selector, Obstacle):
-            memory.pods = set()
+            self._choose(autoscaler, ())
             return [], selector
-        pods = [p for p in self._pods.in_namespace(namespace) if selector.matches(labels_of(p))]
-        memory.pods = set(map(name_of, pods))
-        if len(rivals := self._choosing(namespace, memory.pods)) > 1:
-            names = ", ".join(sorted(map(name_of, rivals)))
+        pods = selected(self._pods, namespace, selector)
+        if len(rivals := self._choose(autoscaler, pods)) > 1:
+            names = ", ".join(sorted(each.name for each in rivals))
             why = f"pods by selector {selector} are controlled by multiple HPAs: {names}"
             return pods, Obstacle("AmbiguousSelector", why)
         asked = (self._metrics.read(m, namespace, selector) for m in autoscaler["spec"]["metrics"])

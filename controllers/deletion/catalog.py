@@ -5,7 +5,7 @@ Where another loop has an informer, that one is used. For the rest only metadata
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -95,15 +95,11 @@ class Catalog:
 
 
 class _MetadataInformer(Informer[Object]):
-    def put(self, thing: Object) -> None:
-        super().put(_outline(thing))
+    """It asks for whole objects, which the server need not parse, and drops the rest itself."""
 
-    def replace(self, things: Iterable[Object]) -> None:
-        super().replace(map(_outline, things))
-
-
-def _outline(thing: Object) -> Object:
-    return {"metadata": {key: thing["metadata"][key] for key in _KEPT if key in thing["metadata"]}}
+    def kept_of(self, thing: Object) -> Object:
+        metadata = thing["metadata"]
+        return {"metadata": {key: metadata[key] for key in _KEPT if key in metadata}}
 
 
 def _is_cached(name: GroupKind, served: Served) -> bool:

@@ -22,7 +22,7 @@ from wherry.rules.rollouts import REVISION, current_of, revision_of
 
 from ..context import Context, Loop
 from ..edits import amend, same_status, unless_namespace_is_ending, write_status
-from ..ownership import Ownership
+from ..ownership import Ownership, adoptable
 from . import progress
 from .plan import Plan, plan
 from .revisions import keeps_being_altered
@@ -57,7 +57,7 @@ class Deployments:
         if (deployment := self.deployments.get(key)) is None:
             return None
         owned = self.sets.owned_by(deployment)
-        if not await self.ownership.settle(deployment, owned + self.sets.orphans(key.namespace)):
+        if not await self.ownership.settle(deployment, owned + adoptable(self.sets, deployment)):
             return None
         rollout = Rollout.of(deployment, owned)
         todo = plan(rollout, self._has_pods, self._now())

@@ -2,6 +2,7 @@
 
 No two Nodes' ranges overlap. The Nodes themselves are the only record of what is taken, so a
 crash can leak nothing; one worker, whose cache shows its own writes, hands ranges out in turn.
+Simulated nodes can do without, so they get none once half are taken: real ones need the rest.
 """
 
 from collections.abc import Callable
@@ -9,8 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Network, ip_network
 
+from wherry.api.extensions import SIMULATED_LABEL
 from wherry.api.kinds import NODES
-from wherry.api.objects import Key, uid_of
+from wherry.api.objects import Key, labels_of, uid_of
 from wherry.api.types import Node
 from wherry.client.controller import Controller, itself
 
@@ -29,6 +31,9 @@ class Blocks:
         """Going round from `start`, so that a block is reused long after its routes went."""
         numbers = ((start + step) % self._count for step in range(self._count))
         return next((number for number in numbers if not taken(number)), None)
+
+    def are_scarce(self, taken: int) -> bool:
+        return 2 * taken >= self._count
 
     def cidr(self, number: int) -> str:
         return f"{self.whole[number * self._size]}/{self._prefix_length}"
@@ -72,6 +77,8 @@ def setup(context: Context) -> Controller[Key]:
     async def reconcile(key: Key) -> None:
         nonlocal start
         if (node := nodes.get(key)) is None or ranges_of(node):
+            return
+        if SIMULATED_LABEL in labels_of(node) and blocks.are_scarce(len(holders.values())):
             return
         if (number := blocks.first_free(holders.__getitem__, start)) is None:
             if uid_of(node) not in waiting:

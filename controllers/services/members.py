@@ -1,7 +1,7 @@
 """Which pods each Service selects, and what each is as an endpoint.
 
-This is kept current change by change: a pod's change looks at the Services that share one of its
-labels, and wakes a loop only if the pod as an endpoint has changed.
+This is kept current change by change: a pod's change looks at the Services that select it, or
+did, and wakes a loop only if the pod as an endpoint has changed.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -15,11 +15,12 @@ from wherry.api.objects import (
     key_of,
     labels_of,
     name_of,
-    namespace_of,
     uid_of,
 )
+from wherry.api.selectors import NOTHING, Selector
 from wherry.api.types import Node, Pod, Service
 from wherry.client.cache import Cache
+from wherry.client.selecting import Selectors, selected
 from wherry.rules.endpoints import selector_of, target_port
 from wherry.rules.fencing import runs_nothing
 from wherry.rules.pods import is_finished, is_ready, node_name
@@ -71,7 +72,7 @@ class Members:
         on_change: Callable[[Key], object],
     ) -> None:
         self._nodes, self._on_change = nodes, on_change
-        self._services_with, self._pods_with = services.index(_one_term), pods.index(_labels)
+        self._pods, self._selecting = pods, Selectors(services, _selector)
         self._pods_on = pods.index(its_node)
         self._members: dict[Key, dict[str, Member]] = {}  # By Service, then by the pod's name.
         services.listen(self._service_changed)
@@ -85,17 +86,18 @@ class Members:
         if old and new and old["spec"] == new["spec"]:
             return
         self._members.pop(key_of(new or old or {}), None)
-        if new and (selector := selector_of(new)):
-            candidates = (self._pods_with[namespace_of(new), *term] for term in selector.items())
-            for pod in min(candidates, key=len):
-                if _selects(new, pod):
-                    self._set(new, name_of(pod), self._member(new, pod))
+        if new and selector_of(new):
+            for pod in selected(self._pods, key_of(new).namespace, _selector(new)):
+                self._set(new, name_of(pod), self._member(new, pod))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        terms = {term for pod in (old, new) if pod for term in _labels(pod)}
-        for service in (each for term in terms for each in self._services_with[term]):
-            now = self._member(service, new) if new and _selects(service, new) else None
-            self._set(service, name_of(new or old or {}), now)
+        if old and not (new and labels_of(old) == labels_of(new)):
+            for service in self._selecting.of(old):
+                if not (new and _selector(service).matches(labels_of(new))):
+                    self._set(service, name_of(old), None)
+        if new:
+            for service in self._selecting.of(new):
+                self._set(service, name_of(new), self._member(service, new))
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if _standing(old) != _standing(new):
@@ -126,19 +128,9 @@ def _ports(service: Service, pod: Pod) -> Iterator[Json]:
             yield found
 
 
-def _selects(service: Service, pod: Pod) -> bool:
-    return selector_of(service).items() <= labels_of(pod).items()
+def _selector(service: Service) -> Selector:
+    return Selector.equal_to(labels) if (labels := selector_of(service)) else NOTHING
 
 
 def _standing(node: Node | None) -> object:
     return node and (runs_nothing(node), labels_of(node).get(ZONE_LABEL))
-
-
-def _labels(pod: Pod) -> list[tuple[str, str, str]]:
-    return [(namespace_of(pod), *label) for label in labels_of(pod).items()]
-
-
-def _one_term(service: Service) -> list[tuple[str, str, str]]:
-    """Any one will do, since a selected pod has them all."""
-    selector = selector_of(service)
-    return [(namespace_of(service), *max(selector.items()))] if selector else []

@@ -19,7 +19,8 @@ from wherry.api.objects import (
 )
 from wherry.api.types import Pod, PodDisruptionBudget
 from wherry.client.controller import Controller, itself
-from wherry.rules.budgets import covering, selector_of
+from wherry.client.selecting import Selectors, selected
+from wherry.rules.budgets import selector_of
 from wherry.rules.pods import is_ready
 
 from ..context import Context, Loop
@@ -40,6 +41,7 @@ class _Budgets:
         self._events, self._scales = context.events("controllermanager"), Scales(context)
         self._budgets = context.informers.of(POD_DISRUPTION_BUDGETS)
         self._pods = context.informers.of(PODS)
+        self._covering = Selectors(self._budgets, selector_of)
         self.controller = Controller("budgets", self._reconcile, now=context.now)
         self.controller.watch(self._budgets, itself)
         self.controller.reads(self._pods)
@@ -49,10 +51,9 @@ class _Budgets:
             informer.listen(self._owner_changed)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        budgets = self._budgets.in_namespace(namespace_of(new or old or {}))
-        if budgets and not (old and new and _standing(old) == _standing(new)):
+        if self._budgets.all() and not (old and new and _standing(old) == _standing(new)):
             for pod in filter(None, (old, new)):
-                for budget in covering(budgets, pod):
+                for budget in self._covering.of(pod):
                     self.controller.queue.add(key_of(budget))
 
     def _owner_changed(self, old: Object | None, new: Object | None) -> None:
@@ -64,8 +65,7 @@ class _Budgets:
     async def _reconcile(self, key: Key) -> datetime | None:
         if (budget := self._budgets.get(key)) is None:
             return None
-        selector = selector_of(budget)
-        pods = [p for p in self._pods.in_namespace(key.namespace) if selector.matches(labels_of(p))]
+        pods = selected(self._pods, key.namespace, selector_of(budget))
         try:
             scale = await self._scales.total(pods) if needs_scale(budget) else 0
         except UnknownScale as error:

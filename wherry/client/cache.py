@@ -23,6 +23,13 @@ class Index(Generic[T]):
     def __getitem__(self, value: Hashable) -> list[T]:
         return list(self._buckets.get(value, {}).values())
 
+    def count(self, value: Hashable) -> int:
+        return len(self._buckets.get(value, ()))
+
+    def values(self) -> Collection[Hashable]:
+        """Those that some object has."""
+        return self._buckets.keys()
+
     def update(self, key: Key, old: T | None, new: T | None) -> None:
         for value in set(self._values_of(old)) if old else ():
             del self._buckets[value][key]

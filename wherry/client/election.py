@@ -7,6 +7,7 @@ change, so clocks need not agree and a laptop may sleep.
 """
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -59,6 +60,9 @@ class Election:
             finally:
                 self.client.term = None
             log.warning("no longer leading %s", self.lease)
+            del working, tasks
+            gc.unfreeze()  # The term's caches were frozen, and would else stay for ever.
+            gc.collect()
 
     async def _campaign(self, resume: bool) -> Lease:
         by_name = field_term("metadata.name", self.lease.name)

@@ -1,7 +1,7 @@
 """An informer keeps a cache equal to the API: it lists, then watches from that list's version.
 
-It never gives up and is never half filled. Unlike client-go's, it can also wait until it shows
-its own client's writes, which makes "expectations" unnecessary.
+It never gives up, and once `synced` it is never half filled. Unlike client-go's, it can also wait
+until it shows its own client's writes, which makes "expectations" unnecessary.
 """
 
 import asyncio
@@ -13,17 +13,20 @@ from typing import Any, Unpack
 
 from wherry.api.errors import ApiError, Expired
 from wherry.api.kinds import Kind
-from wherry.api.objects import Object, version_of
+from wherry.api.objects import Object, dig, version_of
 
+from . import protocol
 from .asynchronous import Client
 from .backoff import Backoff
 from .cache import Cache, T
-from .protocol import Filter
+from .protocol import Filter, Listing
+from .turns import ITEMS_A_TURN, in_turns
 
 log = logging.getLogger(__name__)
 
 RECONNECT = Backoff(first_seconds=0.05, most_seconds=1, jitter=0.5)
 CATCH_UP_SECONDS = 10  # A watch that lags by more is taken for dead.
+PAGE_ITEMS = 500
 
 
 class Informer(Cache[T]):
@@ -35,7 +38,8 @@ class Informer(Cache[T]):
         self._client, self._where = client, where
         self._doubts_settled = 0
         self._lists_begun = self._list_shown = 0
-        self._must_list = True
+        self._list_wanted = 1
+        self._is_paging = False
         self._following: asyncio.Task[None] | None = None
         self._advanced = asyncio.Event()
 
@@ -53,9 +57,8 @@ class Informer(Cache[T]):
 
     async def refresh(self) -> None:
         """List again, and return once the cache shows a list that was asked for after this call."""
-        wanted = self._lists_begun + 1
-        self._must_list = True
-        if self._following:
+        wanted = self._list_wanted = self._lists_begun + 1
+        if self._following and not self._is_paging:  # Or a long list might never reach its end.
             self._following.cancel()
         while self._list_shown < wanted:
             await self._advanced.wait()
@@ -77,33 +80,60 @@ class Informer(Cache[T]):
             except TimeoutError:
                 await self.refresh()
 
+    def kept_of(self, thing: T) -> T:
+        """Managed fields are half of a small object, and no controller reads them."""
+        thing["metadata"].pop("managedFields", None)
+        return thing
+
     async def _follow(self, quiet: bool) -> None:
         """Until the watch ends, for whatever reason."""
         try:
-            if self._must_list:
+            while self._list_shown < self._list_wanted:
                 await self._list()
             async with aclosing(self._client.watch(self.kind, self.version, **self._where)) as seen:
                 async for event in seen:
                     if event.type == "DELETED":
-                        self.remove(_slim(event.object))
+                        self.remove(self.kept_of(event.object))
                     elif event.type != "BOOKMARK":
-                        self.put(_slim(event.object))
+                        self.put(self.kept_of(event.object))
                     self._advance(version_of(event.object))
         except ApiError as error:
             if isinstance(error, Expired) or error.caused_by("ResourceVersionTooLarge"):
-                self._must_list = True
+                self._list_wanted = self._lists_begun + 1
             elif not quiet:
                 log.warning("cannot follow %s, will keep trying: %s", self.kind.resource, error)
 
     async def _list(self) -> None:
         self._lists_begun += 1
         doubts = self._client.writes.doubts[self.kind.resource]
-        listing = await self._client.list(self.kind, **self._where)
-        self._must_list = False
+        try:
+            listing = await self._read_pages()
+            if not self.synced.is_set() and len(listing.items) > ITEMS_A_TURN:
+                await self._fill(listing.items)
+        finally:
+            self._is_paging = False
         self._list_shown, self._doubts_settled = self._lists_begun, doubts
-        self.replace(map(_slim, listing.items))
+        self.replace(listing.items)
         self._advance(listing.version)
         self.synced.set()
+
+    async def _read_pages(self) -> Listing[T]:
+        """All pages are of one version. What is not kept of a page is freed before the next."""
+        items: list[T] = []
+        query = {"limit": PAGE_ITEMS, "continue": ""}
+        while True:
+            reply = await self._client.send(protocol.list_(self.kind, query, **self._where))
+            page = protocol.listing(self.kind, reply)
+            items += map(self.kept_of, page.items)
+            if not (token := dig(reply, "metadata.continue")):
+                return Listing(items, page.version)
+            query["continue"], self._is_paging = token, True
+
+    async def _fill(self, items: list[T]) -> None:
+        """Listeners take seconds to hear of 30,000 pods, and a leader could lose its Lease."""
+        async for some in in_turns(items):
+            for thing in some:
+                self.put(thing)
 
     def _advance(self, version: int) -> None:
         self.version = version
@@ -135,9 +165,3 @@ class Informers:
     async def synced(self) -> None:
         for informer in list(self._by_kind.values()):
             await informer.synced.wait()
-
-
-def _slim(thing: T) -> T:
-    """Managed fields are half of a small object, and no controller reads them."""
-    thing["metadata"].pop("managedFields", None)
-    return thing

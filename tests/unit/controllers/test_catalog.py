@@ -4,7 +4,6 @@ from support.workloads import stored
 
 from wherry.api.errors import Unavailable
 from wherry.api.kinds import SECRETS
-from wherry.client.protocol import Listing
 from wherry.client.writes import WriteLog
 from wherry.controllers.deletion.catalog import Catalog
 from wherry.controllers.informers import SharedInformers
@@ -28,12 +27,12 @@ class Api:
         if request.path == "/apis":
             groups = [{"versions": [{"groupVersion": "example.com/v1"}]}]
             return {"groups": groups if self.widgets else []}
+        if "limit" in request.query:
+            items = [stored("Any", "one") | {"data": "bulky"}]
+            return {"items": items, "metadata": {"resourceVersion": "1"}}
         if isinstance(self.widgets, Exception):
             raise self.widgets
         return self.widgets
-
-    async def list(self, kind):
-        return Listing([stored(kind.name, "one") | {"data": "bulky"}], 1)
 
     async def watch(self, kind, since):
         self.watching.add(kind.name)

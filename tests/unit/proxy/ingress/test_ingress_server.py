@@ -42,8 +42,8 @@ class World:
         self.http, self.https = free_ports(2)
         self.url, self.servers = f"http://{LOCAL}:{self.http}", []
 
-    async def list(self, kind, namespace, fields):
-        return SimpleNamespace(items=[], version=1)
+    async def send(self, request):
+        return {"metadata": {"resourceVersion": "1"}}
 
     async def watch(self, kind, since, namespace, fields):
         while True:
