@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from wherry.api.kinds import DEPLOYMENTS, PODS
@@ -17,11 +17,12 @@ from wherry.rules.pods import is_alive, is_ready, node_name
 from wherry.testing.namespaces import scratch_namespace
 
 NAME = "benchmark"
+COMMAND = (sys.executable, "-m", "wherry.cli")
 SETTLE_SECONDS, IDLE_SECONDS = 10, 30
 
 
 def wherry(*words: str) -> str:
-    command = [sys.executable, "-m", "wherry.cli", *words, "--name", NAME]
+    command = [*COMMAND, *words, "--name", NAME]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
@@ -39,23 +40,31 @@ def processes() -> list[str]:
     return [row[1] for container in containers for row in container.top()["Processes"]]
 
 
-def idle(pids: list[str]) -> Json:
-    """Proportional set size, and CPU time. It needs a Linux host, and the right to look."""
-
-    def texts(file: str) -> Iterable[str]:
-        return (path.read_text() for pid in pids if (path := Path("/proc", pid, file)).exists())
-
-    def cpu_seconds() -> float:
-        own_and_reaped = (text.rpartition(")")[2].split()[11:15] for text in texts("stat"))
-        return sum(int(n) for ticks in own_and_reaped for n in ticks) / os.sysconf("SC_CLK_TCK")
-
+def idle(clusters: Sequence[Sequence[str]]) -> list[Json]:
+    """For each one's process ids. It needs a Linux host, and the right to look."""
     time.sleep(SETTLE_SECONDS)
-    before = cpu_seconds()
+    before = [cpu_seconds(pids) for pids in clusters]
     time.sleep(IDLE_SECONDS)
-    busy = (cpu_seconds() - before) / IDLE_SECONDS
-    lines = (line.split() for text in texts("smaps_rollup") for line in text.splitlines())
-    kibibytes = sum(int(line[1]) for line in lines if line[0] == "Pss:")
-    return {"idle_memory": kibibytes / 1024, "idle_cpu": 100 * busy}
+    busy = [cpu_seconds(pids) - earlier for pids, earlier in zip(clusters, before, strict=True)]
+    return [
+        {"idle_memory": mebibytes(pids), "idle_cpu": 100 * seconds / IDLE_SECONDS}
+        for pids, seconds in zip(clusters, busy, strict=True)
+    ]
+
+
+def cpu_seconds(pids: Sequence[str]) -> float:
+    own_and_reaped = (text.rpartition(")")[2].split()[11:15] for text in texts(pids, "stat"))
+    return sum(int(n) for ticks in own_and_reaped for n in ticks) / os.sysconf("SC_CLK_TCK")
+
+
+def mebibytes(pids: Sequence[str]) -> float:
+    """Proportional set size: a page that two processes share counts half for each."""
+    lines = (line.split() for text in texts(pids, "smaps_rollup") for line in text.splitlines())
+    return sum(int(line[1]) for line in lines if line[0] == "Pss:") / 1024
+
+
+def texts(pids: Sequence[str], file: str) -> Iterable[str]:
+    return (path.read_text() for pid in pids if (path := Path("/proc", pid, file)).exists())
 
 
 def heal(kubeconfig: str) -> Json:

@@ -9,24 +9,27 @@ import asyncio
 import json
 import secrets
 import sys
-import time
-from contextlib import aclosing
 from statistics import median
 
 import uvloop
-from workloads import pod_spec, rate, remove_namespace
+from workloads import (
+    IMAGE,
+    NODE_COUNT,
+    pooled_spec,
+    remove_namespace,
+    remove_nodes,
+    scheduling,
+    time_to_bind,
+)
 
-from wherry.api.kinds import NAMESPACES, NODES, PODS, REPLICA_SETS, SERVICE_ACCOUNTS
-from wherry.api.objects import Json, Key, name_of, version_of
+from wherry.api.kinds import NAMESPACES, REPLICA_SETS, SERVICE_ACCOUNTS
+from wherry.api.objects import Json, Key
 from wherry.client import protocol
 from wherry.client.asynchronous import Client
 from wherry.client.config import load_config
-from wherry.client.protocol import Request
 
-NODE_COUNT, SIZES, MORE_REPLICAS = 200, (200, 2000), 15
+SIZES, MORE_REPLICAS = (200, 2000), 15
 SETTLE_SECONDS = 8  # For the Events of all those pods to be written.
-POOL = "wherry.dev/benchmark"
-ROOM = {"cpu": "32", "memory": "256Gi", "pods": "110"}
 
 
 async def main(kubeconfig: str, nodes: int = NODE_COUNT, *sizes: int) -> Json:
@@ -36,31 +39,21 @@ async def main(kubeconfig: str, nodes: int = NODE_COUNT, *sizes: int) -> Json:
 
 async def at_size(client: Client, node_count: int, size: int) -> Json:
     name = f"benchmark-{secrets.token_hex(3)}"
-    nodes = [node(f"{name}-{n}", name) for n in range(node_count)]
     await client.create(NAMESPACES, {"metadata": {"name": name}})
     try:
         await anext(client.watch(SERVICE_ACCOUNTS, namespace=name))
-        await rate(client, [protocol.create(NODES, each) for each in nodes])
-        return await measure(client, name, size)
+        return await measure(client, name, node_count, size)
     finally:
         await remove_namespace(client, name)
-        for each in (await client.list(NODES, labels=f"{POOL}={name}")).items:
-            await client.delete(NODES, Key("", name_of(each)))
+        await remove_nodes(client, name)
 
 
-async def measure(client: Client, name: str, size: int) -> Json:
-    spec = pod_spec("wherry/hello:1") | {
-        "nodeSelector": {POOL: name},
-        "tolerations": [{"operator": "Exists"}],  # The nodes will soon be taken for dead.
-        "terminationGracePeriodSeconds": 0,
-    }
-    keys = (Key(name, f"pod-{n}") for n in range(size))
-    creates = [protocol.create(PODS, {"metadata": key._asdict(), "spec": spec}) for key in keys]
-    pods_a_second = size / await time_to_bind(client, name, creates)
+async def measure(client: Client, name: str, node_count: int, size: int) -> Json:
+    pods_a_second = (await scheduling(client, name, IMAGE, node_count, size))["bound"]
 
     await asyncio.sleep(SETTLE_SECONDS)
     key, labels = Key(name, "more"), {"app": "more"}
-    template = {"metadata": {"labels": labels}, "spec": spec}
+    template = {"metadata": {"labels": labels}, "spec": pooled_spec(IMAGE, name)}
     wanted = {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}
     await client.create(REPLICA_SETS, {"metadata": key._asdict(), "spec": wanted})
     seconds = []
@@ -69,28 +62,6 @@ async def measure(client: Client, name: str, size: int) -> Json:
         scale = protocol.patch(REPLICA_SETS, key, {"spec": {"replicas": replicas}}, "merge")
         seconds.append(await time_to_bind(client, name, [scale]))
     return {"pods_a_second": pods_a_second, "one_more_replica_ms": 1000 * median(seconds)}
-
-
-async def time_to_bind(client: Client, namespace: str, writes: list[Request]) -> float:
-    """Seconds from the first write until as many more pods are bound as there are writes."""
-    since = version_of(await client.send(protocol.list_(PODS, {"limit": 1}, namespace=namespace)))
-    watch = client.watch(PODS, since, namespace=namespace, fields="spec.nodeName!=")
-    began, left = time.perf_counter(), len(writes)
-    async with asyncio.timeout(300), asyncio.TaskGroup() as tasks, aclosing(watch):
-        tasks.create_task(rate(client, writes))
-        async for event in watch:
-            left -= event.type == "ADDED"  # To this watch, a pod is new when it is bound.
-            if not left:
-                return time.perf_counter() - began
-    raise RuntimeError(f"the watch ended with {left} pods unbound")
-
-
-def node(name: str, pool: str) -> Json:
-    return {
-        "metadata": {"name": name, "labels": {POOL: pool, "kubernetes.io/hostname": name}},
-        "spec": {"taints": [{"key": POOL, "effect": "NoSchedule"}]},
-        "status": {"capacity": ROOM, "allocatable": ROOM},
-    }
 
 
 if __name__ == "__main__":
