@@ -12,6 +12,7 @@ from docker.models.containers import Container
 
 from wherry.failure import Failure
 
+from . import direct_files
 from .archives import archive, moved_under
 
 FOLDER = "/opt/wherry"
@@ -46,7 +47,11 @@ def _load_on_top(client: DockerClient, runtime: str, container: Container, name:
         "architecture": below["Architecture"],
         "os": below["Os"],
         "created": datetime.now(UTC).isoformat(),
-        "config": {"Env": below["Config"]["Env"], "Cmd": ["bash"]},
+        "config": {
+            "Env": below["Config"]["Env"],
+            "Cmd": ["bash"],
+            "Labels": direct_files.labels_for(client, runtime, FOLDER),
+        },
         "rootfs": {"type": "layers", "diff_ids": layers},
     }
     paths = [f"{n}.tar" for n in range(len(layers))]
