@@ -7,30 +7,33 @@ from functools import partial
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
-from wherry.client.daemon import run_daemon
-from wherry.failure import Failure
+from wherry.client.imports import cheap_imports
 
-from . import custom, history, kinds
-from .aggregation import api_service
-from .aggregation.upkeep import keep_api_services
-from .app import make_app
-from .audit import AuditLog
-from .auth import resources as access
-from .auth.gate import Gate
-from .built_in import keep_built_in_objects
-from .call import Server
-from .catalog import Catalog
-from .cel import policies
-from .cel.policies.status import keep_policies_checked
-from .custom.registry import Registry
-from .custom.upkeep import keep_definitions
-from .kinds import autoscaling, infrastructure, network, storage, teams, workloads
-from .kinds.addresses import is_routable_ip
-from .kubelets import Kubelets
-from .listener import listen
-from .settings import Settings
-from .store.store import Store
-from .webhooks import configurations
+with cheap_imports():
+    from wherry.client.daemon import run_daemon
+    from wherry.failure import Failure
+
+    from . import custom, history, kinds
+    from .aggregation import api_service
+    from .aggregation.upkeep import keep_api_services
+    from .app import make_app
+    from .audit import AuditLog
+    from .auth import resources as access
+    from .auth.gate import Gate
+    from .built_in import keep_built_in_objects
+    from .call import Server
+    from .catalog import Catalog
+    from .cel import policies
+    from .cel.policies.status import keep_policies_checked
+    from .custom.registry import Registry
+    from .custom.upkeep import keep_definitions
+    from .kinds import autoscaling, infrastructure, network, storage, teams, workloads
+    from .kinds.addresses import is_routable_ip
+    from .kubelets import Kubelets
+    from .listener import listen
+    from .settings import Settings
+    from .store.store import Store
+    from .webhooks import configurations
 
 
 async def run(settings: Settings) -> None:

@@ -5,10 +5,13 @@ import socket
 from ipaddress import IPv4Network
 from pathlib import Path
 
-from wherry.client.daemon import run_daemon
+from wherry.client.imports import cheap_imports
 
-from . import manager
-from .context import Settings
+with cheap_imports():
+    from wherry.client.daemon import run_daemon
+
+    from . import manager
+    from .context import Settings
 
 
 def main() -> None:

@@ -6,23 +6,26 @@ from contextlib import AsyncExitStack
 from ipaddress import IPv4Network
 from pathlib import Path
 
-from wherry.api.extensions import SIMULATED_LABEL
-from wherry.api.quantity import canonical
-from wherry.api.types import Taint
-from wherry.client.access import Access
-from wherry.client.asynchronous import Client
-from wherry.client.config import load_config
-from wherry.client.daemon import run_daemon
-from wherry.client.monitoring import own_address
+from wherry.client.imports import cheap_imports
 
-from .context import Settings
-from .kubelet import Kubelet
-from .lender import Lender, lender_session
-from .runtime import Runtime
-from .scraping import Scraper
-from .server import Server
-from .simulated import SimulatedRuntime
-from .sources import Sources
+with cheap_imports():
+    from wherry.api.extensions import SIMULATED_LABEL
+    from wherry.api.quantity import canonical
+    from wherry.api.types import Taint
+    from wherry.client.access import Access
+    from wherry.client.asynchronous import Client
+    from wherry.client.config import load_config
+    from wherry.client.daemon import run_daemon
+    from wherry.client.monitoring import own_address
+
+    from .context import Settings
+    from .kubelet import Kubelet
+    from .lender import Lender, lender_session
+    from .runtime import Runtime
+    from .scraping import Scraper
+    from .server import Server
+    from .simulated import SimulatedRuntime
+    from .sources import Sources
 
 DNS_ADDRESS_INDEX = 10  # As in most clusters: 10.96.0.10.
 

@@ -4,10 +4,13 @@ import argparse
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from wherry.client.daemon import run_daemon
+from wherry.client.imports import cheap_imports
 
-from . import manager
-from .context import Settings
+with cheap_imports():
+    from wherry.client.daemon import run_daemon
+
+    from . import manager
+    from .context import Settings
 
 
 def main() -> None:

@@ -5,14 +5,17 @@ import asyncio
 import socket
 from pathlib import Path
 
-from wherry.api.objects import Key
-from wherry.client.asynchronous import Client
-from wherry.client.config import load_config
-from wherry.client.daemon import run_daemon
-from wherry.client.election import Election
-from wherry.client.monitoring import MetricsPort
+from wherry.client.imports import cheap_imports
 
-from .loop import Scheduler
+with cheap_imports():
+    from wherry.api.objects import Key
+    from wherry.client.asynchronous import Client
+    from wherry.client.config import load_config
+    from wherry.client.daemon import run_daemon
+    from wherry.client.election import Election
+    from wherry.client.monitoring import MetricsPort
+
+    from .loop import Scheduler
 
 LEASE = Key("kube-system", "kube-scheduler")
 METRICS_PORT = 10259

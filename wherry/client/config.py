@@ -5,13 +5,12 @@ import os
 import ssl
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from wherry.api.objects import Json
+from wherry.api.objects import Json, decode
 from wherry.failure import Failure
 
 POD_CREDENTIALS = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -107,13 +106,24 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> Config:
 
 def _read(path: Path) -> Json:
     try:
-        with path.open("rb") as stream:
-            content: Any = yaml.safe_load(stream) or {}
-    except (OSError, yaml.YAMLError) as error:
+        content = _parsed(path)
+    except (OSError, ValueError) as error:
         raise Failure(f"cannot read the kubeconfig {path}: {error}") from error
     if not isinstance(content, dict):
         raise Failure(f"{path} is not a kubeconfig: it has no clusters, users or contexts")
     return content
+
+
+def _parsed(path: Path) -> Any:
+    with suppress(ValueError):  # A component's is JSON, so that it need not load a YAML parser.
+        return decode(path.read_bytes())
+    import yaml
+
+    try:
+        with path.open("rb") as stream:
+            return yaml.safe_load(stream) or {}
+    except yaml.YAMLError as error:
+        raise ValueError(error) from error
 
 
 def _pem(entry: Json, key: str, folder: Path) -> bytes | None:

@@ -5,6 +5,7 @@ folders are derived from it, so issuing again changes nothing and mends what an 
 """
 
 import base64
+import json
 import secrets
 import shutil
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ import yaml
 
 from wherry.api.extensions import PROXIES_GROUP, SIMULATORS_GROUP, kubelet_host_name
 from wherry.api.metrics import CONTROLLERS_HOST_NAME, SCHEDULER_HOST_NAME
+from wherry.api.objects import Json
 
 from . import certificates, outside_etcd
 from .certificates import Pair
@@ -46,7 +48,8 @@ USERS = {
 def issue_credentials(home: Home, settings: Settings, more_nodes: Sequence[str] = ()) -> None:
     """Write every component's folder and the user's kubeconfig."""
     keys = _Keys(home, settings)
-    admin = keys.kubeconfig("admin", host_api_url(settings))
+    content = keys.kubeconfig("admin", host_api_url(settings))
+    admin = yaml.safe_dump(content, sort_keys=False).encode()
     holders = [*CONTROL_PLANE, SIMULATOR, *settings.nodes, *more_nodes]
     holders += [GATEWAY] if settings.ha else []
     # The API server comes last, as its list must hold the others' tokens.
@@ -83,7 +86,7 @@ class _Keys:
             return self.api_server_files() | outside_etcd.files(self.home, self.settings)
         if component == GATEWAY and self.settings.ha:
             return {"ca.crt": authority.certificate}
-        files = {"kubeconfig": self.kubeconfig(component, api_url(self.settings))}
+        files = {"kubeconfig": self.own_kubeconfig(component)}
         if component == "controllers":  # It also shows this one to kubelets, in place of its token.
             user, hosts = USERS[component][0], [CONTROLLERS_HOST_NAME]
             serving = self.pair(
@@ -92,7 +95,7 @@ class _Keys:
             )
             return files | _named("ca", authority) | _named("tls", serving)
         if component not in USERS:
-            files["proxy-kubeconfig"] = self.kubeconfig(component + PROXY, api_url(self.settings))
+            files["proxy-kubeconfig"] = self.own_kubeconfig(component + PROXY)
         others = {
             "cloud": LENDER_NAME,
             "scheduler": SCHEDULER_HOST_NAME,
@@ -151,12 +154,15 @@ class _Keys:
             lines.append(f'{path.read_text()},{user},{user},"{groups}"\n')
         return "".join(lines).encode()
 
-    def kubeconfig(self, component: str, server: str) -> bytes:
+    def own_kubeconfig(self, component: str) -> bytes:
+        return json.dumps(self.kubeconfig(component, api_url(self.settings)), indent=2).encode()
+
+    def kubeconfig(self, component: str, server: str) -> Json:
         token = self.once(f"{component}.token", lambda: secrets.token_hex(32).encode())
         trusted = base64.b64encode(self.authority("cluster").certificate).decode()
         name = context_name(self.settings.name)
         cluster = {"server": server, "certificate-authority-data": trusted}
-        content = {
+        return {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": name,
@@ -164,7 +170,6 @@ class _Keys:
             "clusters": [{"name": name, "cluster": cluster}],
             "users": [{"name": name, "user": {"token": token.decode()}}],
         }
-        return yaml.safe_dump(content, sort_keys=False).encode()
 
     def authority(self, of: str) -> Pair:
         """etcd and the front proxy have their own, or any that the cluster signs would do there."""
