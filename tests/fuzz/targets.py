@@ -40,6 +40,7 @@ from wherry.apiserver.webhooks.caller import CallFailed
 from wherry.apiserver.webhooks.client_config import Endpoint, validate_client_config
 from wherry.cli.jsonpath import Path, Template
 from wherry.cli.wait import parse_test
+from wherry.cluster.endpoints import parse_endpoint
 from wherry.failure import Failure
 from wherry.kubelet import exposition, pull_secrets
 from wherry.kubelet.linux.frames import LogDecoder
@@ -242,6 +243,7 @@ TARGETS = {
         request_line, (), "GET /apis/apps/v1/watch/namespaces/a/pods/b/log?fieldSelector=a%3Db"
     ),
     "continue-token": of_text(Continuation.from_token, ApiError, "WzUsImEiLCJiIl0"),
+    "endpoint": of_text(lambda text: parse_endpoint("--listen", text), Failure, "10.0.0.1:6444"),
     "tokens-file": of_text(parse_tokens, (), 'secret,ann,1,"a,b"\n# c\n'),
     "log-options": of_text(
         log_options, ApiError, "tailLines=1&sinceSeconds=5", "sinceTime=2030-01-01T00:00:00Z"
