@@ -314,7 +314,7 @@ def _configuration(
     mounts += [("bind", path, at, False) for path, at in wanted.binds.items()]
     mounts += [("bind", *each) for each in wanted.mounts]
     ports = {
-        port: [{"HostIp": "127.0.0.1", "HostPort": str(on_host)}]
+        port: [{"HostIp": wanted.published_on, "HostPort": str(on_host)}]
         for port, on_host in wanted.ports.items()
     }
     return {

@@ -13,15 +13,22 @@ from dataclasses import dataclass
 
 import yaml
 
-from wherry.api.extensions import PROXIES_GROUP, SIMULATORS_GROUP, kubelet_host_name
+from wherry.api.extensions import JOINED_GROUP, PROXIES_GROUP, SIMULATORS_GROUP, kubelet_host_name
 from wherry.api.metrics import CONTROLLERS_HOST_NAME, SCHEDULER_HOST_NAME
 from wherry.api.objects import Json
 
 from . import certificates, outside_etcd
 from .certificates import Pair
-from .definition import API_SERVICE_ADDRESS, LENDER_NAME, api_url, host_api_url
+from .definition import (
+    API_SERVICE_ADDRESS,
+    HUB_NAME,
+    HUB_SECRET_FILE,
+    LENDER_NAME,
+    api_url,
+    host_api_url,
+)
 from .home import Home, write_private
-from .settings import CONTROL_PLANE, GATEWAY, SIMULATOR, Settings
+from .settings import CONTROL_PLANE, GATEWAY, HUB, SIMULATOR, Settings
 
 Files = dict[str, bytes]
 
@@ -36,11 +43,13 @@ API_HOSTS = (
     API_SERVICE_ADDRESS,
 )
 PROXY = "+proxy"  # After a node's name, in which a plus cannot be.
+HUB_HOLDER = f"+{HUB}"  # In a cluster without one, a node may be named `hub`.
 USERS = {
     "admin": ("wherry:admin", "system:masters"),
     "controllers": ("system:kube-controller-manager", ""),
     "scheduler": ("system:kube-scheduler", ""),
     "cloud": ("wherry:cloud", ""),
+    HUB_HOLDER: ("wherry:hub", ""),
     SIMULATOR: ("wherry:simulator", SIMULATORS_GROUP),
 }
 
@@ -50,8 +59,9 @@ def issue_credentials(home: Home, settings: Settings, more_nodes: Sequence[str] 
     keys = _Keys(home, settings)
     content = keys.kubeconfig("admin", host_api_url(settings))
     admin = yaml.safe_dump(content, sort_keys=False).encode()
-    holders = [*CONTROL_PLANE, SIMULATOR, *settings.nodes, *more_nodes]
+    holders = [*CONTROL_PLANE, SIMULATOR, *settings.nodes, *settings.joined, *more_nodes]
     holders += [GATEWAY] if settings.ha else []
+    holders += [HUB] if settings.listen else []
     # The API server comes last, as its list must hold the others' tokens.
     for component in sorted(holders, key=lambda each: each == "apiserver"):
         for name, content in keys.files(component).items():
@@ -86,6 +96,8 @@ class _Keys:
             return self.api_server_files() | outside_etcd.files(self.home, self.settings)
         if component == GATEWAY and self.settings.ha:
             return {"ca.crt": authority.certificate}
+        if component == HUB and self.settings.listen:
+            return self.hub_files()
         files = {"kubeconfig": self.own_kubeconfig(component)}
         if component == "controllers":  # It also shows this one to kubelets, in place of its token.
             user, hosts = USERS[component][0], [CONTROLLERS_HOST_NAME]
@@ -106,6 +118,18 @@ class _Keys:
             f"{component}.serving", lambda: certificates.issue(authority, host, hosts=[host])
         )
         return files | {"ca.crt": authority.certificate} | _named("tls", serving)
+
+    def hub_files(self) -> Files:
+        authority = self.authority("cluster")
+        serving = self.pair(
+            f"{HUB_HOLDER}.serving", lambda: certificates.issue(authority, HUB, hosts=[HUB_NAME])
+        )
+        return {
+            "kubeconfig": self.own_kubeconfig(HUB_HOLDER),
+            "ca.crt": authority.certificate,
+            **_named("tls", serving),
+            HUB_SECRET_FILE: self.once(f"{HUB_HOLDER}.secret", _new_token),
+        }
 
     def etcd_files(self) -> Files:
         authority, hosts = self.authority("etcd"), [*self.settings.replicas("etcd"), *LOOPBACK]
@@ -151,6 +175,8 @@ class _Keys:
         lines = []
         for path in sorted(self.home.credentials("authority").glob("*.token")):
             user, groups = _user_of(path.stem)
+            if path.stem in self.settings.joined:
+                groups += f",{JOINED_GROUP}"
             lines.append(f'{path.read_text()},{user},{user},"{groups}"\n')
         return "".join(lines).encode()
 
@@ -158,7 +184,7 @@ class _Keys:
         return json.dumps(self.kubeconfig(component, api_url(self.settings)), indent=2).encode()
 
     def kubeconfig(self, component: str, server: str) -> Json:
-        token = self.once(f"{component}.token", lambda: secrets.token_hex(32).encode())
+        token = self.once(f"{component}.token", _new_token)
         trusted = base64.b64encode(self.authority("cluster").certificate).decode()
         name = context_name(self.settings.name)
         cluster = {"server": server, "certificate-authority-data": trusted}
@@ -201,6 +227,10 @@ def _user_of(holder: str) -> tuple[str, str]:
 
 def _named(stem: str, pair: Pair) -> Files:
     return {f"{stem}.crt": pair.certificate, f"{stem}.key": pair.key}
+
+
+def _new_token() -> bytes:
+    return secrets.token_hex(32).encode()
 
 
 def _new_encryption_key() -> bytes:

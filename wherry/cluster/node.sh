@@ -8,6 +8,7 @@ set -eu
 readonly EARLY_SOCKET=/run/dockerd.sock
 readonly OCI_RUNTIME=/run/oci-runtime
 readonly WAY_OUT=/etc/wherry/docker.env
+readonly UPLINK=/etc/wherry/uplink
 readonly POD_STOP_SECONDS=5
 export DOCKER_HOST=unix://$EARLY_SOCKET
 export container=docker # Else the daemon tries to load AppArmor profiles into the host's kernel.
@@ -21,6 +22,7 @@ main() {
   shift
   prepare_mounts
   prepare_cgroups
+  prepare_uplink
   echo 0 >/proc/sys/net/ipv4/ip_forward # The proxy turns it on once its rules are in.
   run_daemon &
   daemon=$!
@@ -72,6 +74,14 @@ prepare_cgroups() (
   echo "node: cannot enable the cgroup controllers. Try 'wherry up --privileged'." >&2
   return 1
 )
+
+# A node that has joined from another machine has its address at the end of a tunnel.
+prepare_uplink() {
+  [ -f $UPLINK.ip ] || return 0
+  nft --file $UPLINK.nft # First, so that no stranger is ever heard.
+  ip -batch $UPLINK.ip
+  bridge -batch $UPLINK.bridge
+}
 
 # Only the engine knows where the host is, and it writes that down unless we are offline.
 host_flag() {
