@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, every process starts three times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help up down install test test-quick test-go test-vm lint generate bench fuzz
+.PHONY: help up down install test test-quick test-go test-vm lint generate bench fuzz chaos soak
 .NOTPARALLEL:
 
 help:
@@ -52,6 +52,14 @@ bench: .venv/has-dev ## Measure speed and memory
 
 fuzz: .venv/has-dev .venv/has-fuzz ## Feed the parsers generated input
 	$(BIN)/python tests/fuzz/run.py $(ARGS)
+
+chaos: .venv/has-dev ## Check the promises of --ha under seeded faults: ARGS="--seeds 1-10"
+	@$(PREPARE) image
+	PYTHONPATH=tests $(BIN)/python -m chaos.run $(ARGS)
+
+soak: .venv/has-dev ## Look for leaks, in half an hour of constant work
+	@$(PREPARE) image
+	PYTHONPATH=tests $(BIN)/python -m soak.run $(ARGS)
 
 .venv/has-%: pyproject.toml constraints.txt
 	@PYTHON="$(PYTHON)" tools/install.sh $(filter-out run,$*)
