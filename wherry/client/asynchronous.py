@@ -1,6 +1,7 @@
 """The asynchronous client, for daemons. Every call has a deadline, and none is retried."""
 
 import logging
+import socket
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, Self, Unpack, cast
@@ -37,6 +38,9 @@ log = logging.getLogger(__name__)
 # A half-open connection looks like a quiet watch, but a real one gets a bookmark every minute.
 WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=90)
 KEEP_ALIVE_SECONDS = 30  # Well below the server's, so that it never closes one as we reuse it.
+# A gateway that was cut off and replaced has closed no connection. The kernel's probes find that
+# out in seconds, and wake no process on either side.
+TCP_PROBES = {"TCP_KEEPIDLE": 4, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 8}
 REQUESTS = Counter("rest_client_requests_total", "Answers from the API server.", "code", "method")
 
 
@@ -157,7 +161,11 @@ class Client:
     def _new_session(self) -> aiohttp.ClientSession:
         """With no limit on connections, so that watches can never starve a heartbeat."""
         pool = aiohttp.TCPConnector(
-            ssl=self._tls, limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, ttl_dns_cache=1
+            ssl=self._tls,
+            limit=0,
+            keepalive_timeout=KEEP_ALIVE_SECONDS,
+            ttl_dns_cache=1,
+            socket_factory=_probing_socket,
         )
         return aiohttp.ClientSession(
             connector=pool,
@@ -165,3 +173,12 @@ class Client:
             skip_auto_headers=["accept-encoding"],
             cookie_jar=aiohttp.DummyCookieJar(),
         )
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in TCP_PROBES.items():
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return made
