@@ -39,70 +39,68 @@ Name = Annotated[
 Node = Annotated[str, typer.Argument(help="The node's name, such as node-2.")]
 
 
-def _flag(names: str, meaning: str) -> object:
+def flag(names: str, meaning: str) -> object:
     return typer.Option(names, help=meaning, show_default=False)
 
 
-Labels = Annotated[list[str] | None, _flag("--label", "KEY=VALUE for a new node.")]
-Taints = Annotated[list[str] | None, _flag("--taint", "KEY[=VALUE]:EFFECT for a new node.")]
-Capacity = Annotated[list[str] | None, _flag("--capacity", "RESOURCE=QUANTITY for a new node.")]
+Labels = Annotated[list[str] | None, flag("--label", "KEY=VALUE for a new node.")]
+Taints = Annotated[list[str] | None, flag("--taint", "KEY[=VALUE]:EFFECT for a new node.")]
+Capacity = Annotated[list[str] | None, flag("--capacity", "RESOURCE=QUANTITY for a new node.")]
 
 
 @app.command()
 def up(
     name: Annotated[str, typer.Option(help="Several clusters can run at once.")] = "wherry",
-    nodes: Annotated[int | None, _flag("--nodes", "Real nodes: 3 by default, or 0.")] = None,
-    simulated: Annotated[int | None, _flag("--simulated", "Nodes that only pretend.")] = None,
-    api_port: Annotated[int | None, _flag("--api-port", "On 127.0.0.1: 6443 by default.")] = None,
-    offline: Annotated[bool | None, _flag("--offline", "Give nodes no way out.")] = None,
+    nodes: Annotated[int | None, flag("--nodes", "Real nodes: 3 by default, or 0.")] = None,
+    simulated: Annotated[int | None, flag("--simulated", "Nodes that only pretend.")] = None,
+    api_port: Annotated[int | None, flag("--api-port", "On 127.0.0.1: 6443 by default.")] = None,
+    offline: Annotated[bool | None, flag("--offline", "Give nodes no way out.")] = None,
     fencing: Annotated[
-        bool | None, _flag("--fencing/--no-fencing", "Replace a dead node's pods at once.")
+        bool | None, flag("--fencing/--no-fencing", "Replace a dead node's pods at once.")
     ] = None,
     docker: Annotated[
-        bool | None, _flag("--docker/--no-docker", "Without: local processes, simulated nodes.")
+        bool | None, flag("--docker/--no-docker", "Without: local processes, simulated nodes.")
     ] = None,
     privileged: Annotated[
-        bool | None, _flag("--privileged/--no-privileged", "For hosts where nodes need it.")
+        bool | None, flag("--privileged/--no-privileged", "For hosts where nodes need it.")
     ] = None,
-    etcd_image: Annotated[str | None, _flag("--etcd-image", "Run etcd from this image.")] = None,
+    etcd_image: Annotated[str | None, flag("--etcd-image", "Run etcd from this image.")] = None,
     ha: Annotated[
-        bool | None, _flag("--ha", "Three etcd members, and two of each other component.")
+        bool | None, flag("--ha", "Three etcd members, and two of each other component.")
     ] = None,
-    etcd_quota: Annotated[int | None, _flag("--etcd-quota", "In MiB: 2048 by default.")] = None,
+    etcd_quota: Annotated[int | None, flag("--etcd-quota", "In MiB: 2048 by default.")] = None,
     etcd_servers: Annotated[
-        str | None, _flag("--etcd-servers", "URLs, with commas, of an etcd that is Wherry's alone.")
+        str | None, flag("--etcd-servers", "URLs, with commas, of an etcd that is Wherry's alone.")
     ] = None,
-    etcd_cafile: Annotated[Path | None, _flag("--etcd-cafile", "That etcd's authority.")] = None,
+    etcd_cafile: Annotated[Path | None, flag("--etcd-cafile", "That etcd's authority.")] = None,
     etcd_certfile: Annotated[
-        Path | None, _flag("--etcd-certfile", "A client's certificate for that etcd.")
+        Path | None, flag("--etcd-certfile", "A client's certificate for that etcd.")
     ] = None,
-    etcd_keyfile: Annotated[Path | None, _flag("--etcd-keyfile", "That certificate's key.")] = None,
+    etcd_keyfile: Annotated[Path | None, flag("--etcd-keyfile", "That certificate's key.")] = None,
     audit_log: Annotated[
-        bool | None, _flag("--audit-log/--no-audit-log", "Record requests to the API in a file.")
+        bool | None, flag("--audit-log/--no-audit-log", "Record requests to the API in a file.")
     ] = None,
     ingress: Annotated[
-        bool | None, _flag("--ingress/--no-ingress", "Serve Ingresses with the built-in class.")
+        bool | None, flag("--ingress/--no-ingress", "Serve Ingresses with the built-in class.")
     ] = None,
     http_port: Annotated[
-        int | None, _flag("--http-port", "The Ingress's: 8080, or the next that is free.")
+        int | None, flag("--http-port", "The Ingress's: 8080, or the next that is free.")
     ] = None,
     https_port: Annotated[
-        int | None, _flag("--https-port", "The Ingress's: 8443, or the next that is free.")
+        int | None, flag("--https-port", "The Ingress's: 8443, or the next that is free.")
     ] = None,
     ports: Annotated[
-        list[str] | None, _flag("--port", "HOST:NODEPORT[/udp] to publish on 127.0.0.1, or none.")
+        list[str] | None, flag("--port", "HOST:NODEPORT[/udp] to publish on 127.0.0.1, or none.")
     ] = None,
     mounts: Annotated[
-        list[str] | None, _flag("--mount", "HOST:NODE[:ro], a folder to share, or none.")
+        list[str] | None, flag("--mount", "HOST:NODE[:ro], a folder to share, or none.")
     ] = None,
     node_timeout: Annotated[
         int | None,
-        _flag(
-            "--node-timeout", "Seconds until a silent node is lost, and again until its pods go."
-        ),
+        flag("--node-timeout", "Seconds until a silent node is lost, and again until its pods go."),
     ] = None,
     listen: Annotated[
-        str | None, _flag("--listen", "ADDRESS[:PORT] at which other machines may join, or none.")
+        str | None, flag("--listen", "ADDRESS[:PORT] at which other machines may join, or none.")
     ] = None,
     labels: Labels = None,
     taints: Taints = None,
@@ -151,7 +149,7 @@ def up(
         listen=listen,
         traits=Traits(labels or (), taints or (), capacity or ()),
     )
-    _welcome(lifecycle.up(home_for(name), choices, _report), began)
+    welcome(lifecycle.up(home_for(name), choices, _report), began)
 
 
 @app.command()
@@ -179,7 +177,7 @@ def start(name: Name = None) -> None:
     began = time.monotonic()
     from wherry.cluster import lifecycle
 
-    _welcome(lifecycle.start(_home(name), _report), began)
+    welcome(lifecycle.start(_home(name), _report), began)
 
 
 @app.command()
@@ -238,7 +236,7 @@ def status(
 def kubeconfig(
     name: Name = None,
     merge: Annotated[
-        bool, _flag("--merge", "Add the cluster to ~/.kube/config, as its current context.")
+        bool, flag("--merge", "Add the cluster to ~/.kube/config, as its current context.")
     ] = False,
 ) -> None:
     """Print the path of a cluster's kubeconfig, for kubectl and other tools.
@@ -299,7 +297,7 @@ def remove_node(node: Node, name: Name = None) -> None:
 
 @node_app.command("invite")
 def invite_node(
-    address: Annotated[str, _flag("--address", "The other machine's ADDRESS[:PORT].")],
+    address: Annotated[str, flag("--address", "The other machine's ADDRESS[:PORT].")],
     node: Annotated[str | None, typer.Argument(help="By default the next free node-N.")] = None,
     name: Name = None,
     ttl: Annotated[str, typer.Option(help="How long the token lasts.")] = "1h",
@@ -332,10 +330,10 @@ def invite_node(
 @node_app.command("join")
 def join_node(
     hub: Annotated[str, typer.Argument(metavar="ADDRESS[:PORT]", help="The cluster's --listen.")],
-    token: Annotated[str, _flag("--token", "From 'wherry node invite'.")],
-    ca_pin: Annotated[str, _flag("--ca-pin", "The hash of the cluster's CA, from the same line.")],
-    address: Annotated[str, _flag("--address", "This machine's ADDRESS[:PORT], to listen on.")],
-    privileged: Annotated[bool, _flag("--privileged", "For hosts where nodes need it.")] = False,
+    token: Annotated[str, flag("--token", "From 'wherry node invite'.")],
+    ca_pin: Annotated[str, flag("--ca-pin", "The hash of the cluster's CA, from the same line.")],
+    address: Annotated[str, flag("--address", "This machine's ADDRESS[:PORT], to listen on.")],
+    privileged: Annotated[bool, flag("--privileged", "For hosts where nodes need it.")] = False,
 ) -> None:
     """Run a node here for another machine's cluster, and return when it is Ready.
 
@@ -358,7 +356,7 @@ def join_node(
 @node_app.command("leave")
 def leave_node(
     node: Annotated[str | None, typer.Argument(help="By default this machine's only one.")] = None,
-    force: Annotated[bool, _flag("--force", "Even if the cluster does not answer.")] = False,
+    force: Annotated[bool, flag("--force", "Even if the cluster does not answer.")] = False,
 ) -> None:
     """Take a node of this machine out of the cluster that it joined, and delete its data.
 
@@ -446,7 +444,7 @@ def load_images(
     images: Annotated[list[str], typer.Argument(help="Images that the host's Docker has.")],
     name: Name = None,
     joined: Annotated[
-        str | None, _flag("--joined", "Instead, to this node that joined from here.")
+        str | None, flag("--joined", "Instead, to this node that joined from here.")
     ] = None,
 ) -> None:
     """Copy images from the host to every node, and to those added later.
@@ -475,7 +473,7 @@ def _report(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _welcome(runner: "Runner", began: float) -> None:
+def welcome(runner: "Runner", began: float) -> None:
     from wherry.cluster.definition import host_api_url
     from wherry.cluster.home import default_kubeconfig
 

@@ -51,6 +51,7 @@ VERBS = {
     "patch": ("patch", "Change fields of an object."),
     "label": ("label", "Add, change or remove labels."),
     "annotate": ("label", "Add, change or remove annotations."),
+    "snapshot": ("snapshot", "Save a whole cluster to a file, or restore one."),
     "api-resources": ("api_resources", "List the kinds that the server has."),
     "version": ("version", "Print this command's version and the server's."),
     "completion": ("completion", "Print a shell's completion script."),

@@ -96,8 +96,11 @@ def _runtimes(arguments: argparse.Namespace) -> dict[str, Runtime]:
     if arguments.simulated is not None:
         numbers = range(1, arguments.simulated + 1)
         return {f"{arguments.prefix}-{number}": SimulatedRuntime(number) for number in numbers}
+    from wherry.cluster.formats import adopt_folder
+
     from .linux.runtime import DockerRuntime  # Simulated nodes need neither Linux nor the SDK.
 
+    adopt_folder(arguments.state)
     ranges = [str(arguments.pod_range), str(arguments.service_range)]
     return {arguments.name: DockerRuntime(arguments.state, ranges)}
 

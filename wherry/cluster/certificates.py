@@ -1,18 +1,23 @@
 """Keys, authorities and certificates, as PEM. All keys are P-256."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from typing import cast
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 LIFETIME = timedelta(days=3650)
+RENEWAL_MARGIN = LIFETIME / 3
+# Kubeconfigs and pods hold copies of an authority that we cannot reach, so it must not run out.
+AUTHORITY_LIFETIME = timedelta(days=36500)
 CLOCK_SLACK = timedelta(days=1)  # A virtual machine's clock lags after its host has slept.
 
 
@@ -20,6 +25,15 @@ CLOCK_SLACK = timedelta(days=1)  # A virtual machine's clock lags after its host
 class Pair:
     certificate: bytes
     key: bytes
+
+    def __bytes__(self) -> bytes:
+        return self.certificate + b"\n" + self.key
+
+
+def split_pairs(joined: bytes) -> list[Pair]:
+    """The reverse of `bytes`, also for several that were joined by line breaks."""
+    parts = [part + b"\n" for part in joined.strip().split(b"\n\n")]
+    return [Pair(*each) for each in zip(parts[::2], parts[1::2], strict=True)]
 
 
 def new_key() -> bytes:
@@ -54,6 +68,34 @@ def issue(
     return Pair(_signed(draft, authority.key), key)
 
 
+def is_due(certificate: bytes, now: datetime) -> bool:
+    return x509.load_pem_x509_certificate(certificate).not_valid_after_utc - now < RENEWAL_MARGIN
+
+
+def renewed(certificate: bytes, authorities: Sequence[Pair], now: datetime) -> bytes:
+    """With new dates and nothing else changed, if it is due and one of these issued it."""
+    if not is_due(certificate, now):
+        return certificate
+    old = x509.load_pem_x509_certificate(certificate)
+    for authority in authorities:
+        with suppress(ValueError, TypeError, InvalidSignature):
+            old.verify_directly_issued_by(x509.load_pem_x509_certificate(authority.certificate))
+            break
+    else:
+        return certificate
+    is_authority = old.subject == old.issuer
+    new = x509.CertificateBuilder(
+        issuer_name=old.issuer,
+        subject_name=old.subject,
+        public_key=old.public_key(),
+        serial_number=x509.random_serial_number(),
+        extensions=list(old.extensions),
+    )
+    new = new.not_valid_before(now - CLOCK_SLACK)
+    new = new.not_valid_after(now + (AUTHORITY_LIFETIME if is_authority else LIFETIME))
+    return new.sign(_load(authority.key), hashes.SHA256()).public_bytes(pem.Encoding.PEM)
+
+
 def _draft(subject: x509.Name, key: bytes, *, is_authority: bool) -> x509.CertificateBuilder:
     public, now = _load(key).public_key(), datetime.now(UTC)
     usage = x509.KeyUsage(
@@ -73,7 +115,7 @@ def _draft(subject: x509.Name, key: bytes, *, is_authority: bool) -> x509.Certif
         .public_key(public)
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - CLOCK_SLACK)
-        .not_valid_after(now + LIFETIME)
+        .not_valid_after(now + (AUTHORITY_LIFETIME if is_authority else LIFETIME))
         .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)

@@ -46,6 +46,11 @@ class Choices:
     etcd_files: outside_etcd.Paths = field(default_factory=outside_etcd.Paths)
     listen: str | None = None
 
+    @property
+    def fixed_ports(self) -> list[int]:
+        """Those of the Ingress that were asked for, and so may not move."""
+        return [port for port in (self.http_port, self.https_port) if port]
+
 
 def settle(name: str, choices: Choices, existing: Settings | None) -> Settings:
     _check_numbers(choices)

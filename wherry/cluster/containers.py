@@ -10,10 +10,10 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from docker import DockerClient
 from docker.errors import DockerException, NotFound
@@ -32,7 +32,6 @@ from .layout import (
     CLUSTER_LABEL,
     COMPONENT_LABEL,
     LAYOUT_LABEL,
-    PROJECT_LABEL,
     Container,
     full_name,
 )
@@ -203,14 +202,15 @@ class DockerRunner:
 
     def execute(self, component: str, words: list[str], user: int = 0) -> str:
         """In its folder of credentials. Returns the output."""
-        container = self.client.containers.get(container_name(self.settings, component))
-        status, streams = container.exec_run(
-            words, user=str(user), workdir=layout.PLACES.credentials, demux=True
-        )
+        api, name = self.client.api, container_name(self.settings, component)
+        job = api.exec_create(name, words, user=str(user), workdir=layout.PLACES.credentials)["Id"]
+        # As a stream, since the SDK joins the pieces of a long output in quadratic time.
+        with closing(api.exec_start(job, stream=True, demux=True)) as stream:
+            pieces = list(stream)
         output, errors = (
-            (each or b"").decode(errors="replace") for each in cast(Sequence[bytes | None], streams)
+            b"".join(each[n] or b"" for each in pieces).decode(errors="replace") for n in (0, 1)
         )
-        if status:
+        if api.exec_inspect(job)["ExitCode"]:
             raise DockerException((output + errors).strip())
         return output
 
@@ -269,7 +269,7 @@ class DockerRunner:
             if not found or found["State"] == "created":
                 self._create(component, wanted)
             folder = self.home.credentials(self.settings.role(component))
-            files = {each.name: each.read_bytes() for each in folder.iterdir()}
+            files = {each.name: each.read_bytes() for each in folder.glob("[!.]*")}
             if component in self.settings.nodes:
                 files |= way_out.node_files(self.settings, os.environ)
             self._deliver(component, files)
@@ -292,7 +292,7 @@ class DockerRunner:
         return layout.container(self.settings, component, audit_folder, os.getuid())
 
     def _labels(self) -> dict[str, str]:
-        return {PROJECT_LABEL: self.settings.name, CLUSTER_LABEL: self.settings.name}
+        return layout.labels(self.settings)
 
     def _ours(self) -> Json:
         return {"label": f"{CLUSTER_LABEL}={self.settings.name}"}

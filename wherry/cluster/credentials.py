@@ -2,6 +2,7 @@
 
 Every secret is made once and kept in the folder `authority`, which no component sees. The other
 folders are derived from it, so issuing again changes nothing and mends what an interruption left.
+It also renews the certificates that are due.
 """
 
 import base64
@@ -10,6 +11,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import yaml
 
@@ -42,6 +44,8 @@ API_HOSTS = (
     "kubernetes.default.svc.cluster.local",
     API_SERVICE_ADDRESS,
 )
+AUTHORITIES = ("cluster", "etcd", "front-proxy")
+SIGNERS = "signers.pem"  # All of those with their keys, for `cloud` to renew certificates with.
 PROXY = "+proxy"  # After a node's name, in which a plus cannot be.
 HUB_HOLDER = f"+{HUB}"  # In a cluster without one, a node may be named `hub`.
 USERS = {
@@ -57,8 +61,8 @@ USERS = {
 def issue_credentials(home: Home, settings: Settings, more_nodes: Sequence[str] = ()) -> None:
     """Write every component's folder and the user's kubeconfig."""
     keys = _Keys(home, settings)
-    content = keys.kubeconfig("admin", host_api_url(settings))
-    admin = yaml.safe_dump(content, sort_keys=False).encode()
+    config = keys.kubeconfig("admin", host_api_url(settings))
+    admin = yaml.safe_dump(config, sort_keys=False).encode()
     holders = [*CONTROL_PLANE, SIMULATOR, *settings.nodes, *settings.joined, *more_nodes]
     holders += [GATEWAY] if settings.ha else []
     holders += [HUB] if settings.listen else []
@@ -67,7 +71,7 @@ def issue_credentials(home: Home, settings: Settings, more_nodes: Sequence[str] 
         for name, content in keys.files(component).items():
             path = home.credentials(component) / name
             if not path.exists() or path.read_bytes() != content:
-                write_private(path, content)
+                write_private(path, content, durable=False)
     write_private(home.kubeconfig, admin)
 
 
@@ -106,6 +110,8 @@ class _Keys:
                 lambda: certificates.issue(authority, user, hosts=hosts, client=True),
             )
             return files | _named("ca", authority) | _named("tls", serving)
+        if component == "cloud" and self.settings.docker:  # The host's socket gives it more.
+            files[SIGNERS] = b"\n".join(bytes(self.authority(each)) for each in AUTHORITIES)
         if component not in USERS:
             files["proxy-kubeconfig"] = self.own_kubeconfig(component + PROXY)
         others = {
@@ -203,13 +209,12 @@ class _Keys:
 
     def pair(self, name: str, make: Callable[[], Pair]) -> Pair:
         """Kept as one file, so that a certificate is never left without its key."""
-
-        def joined() -> bytes:
-            pair = make()
-            return pair.certificate + b"\n" + pair.key
-
-        certificate, _, key = self.once(f"{name}.pem", joined).partition(b"\n\n")
-        return Pair(certificate + b"\n", key)
+        (pair,) = certificates.split_pairs(self.once(f"{name}.pem", lambda: bytes(make())))
+        if certificates.is_due(pair.certificate, now := datetime.now(UTC)):
+            signers = [pair] if name.endswith(".ca") else list(map(self.authority, AUTHORITIES))
+            pair = Pair(certificates.renewed(pair.certificate, signers, now), pair.key)
+            write_private(self.home.credentials("authority") / f"{name}.pem", bytes(pair))
+        return pair
 
     def once(self, name: str, make: Callable[[], bytes]) -> bytes:
         path = self.home.credentials("authority") / name

@@ -62,6 +62,10 @@ def container_name(settings: Settings, component: str) -> str:
     return f"{settings.name}-{component}" + ("" if as_it_is else "-1")
 
 
+def provider_id(settings: Settings, node: str) -> str:
+    return f"wherry://{settings.name}/{container_name(settings, node)}"
+
+
 def identity(settings: Settings, component: str) -> str:
     """In an election. It outlives the process, so one that is restarted gets its Lease back."""
     return f"{settings.role(component)}-{_number(settings, component)}"
@@ -153,7 +157,7 @@ def _program(settings: Settings, component: str, places: Places) -> tuple[str, l
             return "kubelet", [
                 f"--name={component}",
                 f"--address={settings.address(settings.nodes[component])}",
-                f"--provider-id=wherry://{settings.name}/{container_name(settings, component)}",
+                f"--provider-id={provider_id(settings, component)}",
                 f"--state={places.data}",
                 f"--lender=https://{LENDER_NAME}:{LENDER_PORT}",
                 *kubelets,

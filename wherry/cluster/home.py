@@ -8,17 +8,22 @@ Every `wherry get` imports this module, so it stays light.
 import fcntl
 import json
 import os
+import shlex
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from wherry import __version__
 from wherry.failure import Failure
 
+from .formats import FORMAT, check_format
 from .settings import DEFAULT_NAME, Settings, check_name
 
 COMPOSE_FOLDER = ".wherry"
 RECORD = "cluster.json"
+RESTORING, DELETING = "restoring", "deleting"  # While either file is there, the data is not whole.
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,10 @@ class Home:
 
     def load(self) -> Settings:
         try:
-            return Settings(**json.loads((self.path / RECORD).read_bytes()))
+            record = {**json.loads((self.path / RECORD).read_bytes())}
+            found, writer = record.pop("format", 1), record.pop("wherry", None)
+            check_format(f"the cluster {self.name!r}", found, writer)
+            return Settings(**record)
         except (OSError, TypeError, ValueError) as error:
             raise Failure(
                 f"cannot read {self.path / RECORD}: {error}. It is damaged, or a newer wherry "
@@ -57,14 +65,49 @@ class Home:
             ) from error
 
     def save(self, settings: Settings) -> None:
-        write_private(self.path / RECORD, json.dumps(asdict(settings), indent=2).encode() + b"\n")
+        """It comes before any component is started, so the format here speaks for all the data."""
+        record = {"format": FORMAT, "wherry": __version__, **asdict(settings)}
+        write_private(self.path / RECORD, json.dumps(record, indent=2).encode() + b"\n")
+
+    def mark_restoring(self, snapshot: Path) -> None:
+        write_private(self.path / RESTORING, os.fsencode(snapshot))
+
+    def mark_whole(self) -> None:
+        for mark in RESTORING, DELETING:
+            (self.path / mark).unlink(missing_ok=True)
+
+    def mark_deleting(self) -> None:
+        with suppress(OSError):  # A full disk must not keep us from freeing it.
+            (self.path / DELETING).touch(mode=0o600)
+
+    def check_whole(self) -> None:
+        if (self.path / DELETING).exists():
+            doing, command = "deleted", "down"
+        elif (mark := self.path / RESTORING).exists():
+            doing = "restored"
+            command = f"snapshot restore {shlex.quote(os.fsdecode(mark.read_bytes()))}"
+        else:
+            return
+        raise Failure(
+            f"the cluster {self.name!r} is only partly {doing}. "
+            f"To finish that, run: wherry {command} --name {self.name}"
+        )
+
+    def delete(self) -> None:
+        """What tells of the cluster goes last, so that an interrupted deletion can be finished."""
+        for path in sorted(
+            self.path.iterdir(), key=lambda x: (x.name == DELETING, x.name == RECORD)
+        ):
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        self.path.rmdir()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One change to a cluster at a time."""
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(_file_errors(self))
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.callback(os.close, folder := os.open(self.path, os.O_RDONLY))
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -73,8 +116,6 @@ class Home:
                     "Try again when it has finished."
                 ) from None
             yield
-        finally:
-            os.close(folder)
 
 
 def default_kubeconfig() -> Path | None:
@@ -121,13 +162,35 @@ def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "wherry"
 
 
-def write_private(path: Path, content: bytes) -> None:
-    """Whole or not at all, and never readable by others, even for a moment."""
+def write_private(path: Path, content: bytes, durable: bool = True) -> None:
+    """Whole or not at all, and never readable by others, even for a moment.
+
+    If it is `durable`, that also holds after a power cut.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
-        stream.write(content)
-    draft.replace(path)
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+            stream.write(content)
+            stream.flush()
+            if durable:
+                os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _file_errors(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # Of our own output.
+        raise
+    except OSError as error:
+        raise Failure(
+            f"cannot use {error.filename or home.path}: {error.strerror or error}. "
+            "Mend that, and run the command again."
+        ) from error
 
 
 def _folders() -> list[Path]:

@@ -21,6 +21,15 @@ def merge(home: Home) -> Path:
     return path
 
 
+def refresh(home: Home) -> None:
+    """If it was merged, bring its entries up to date. The current context stays."""
+    path = _users_file()
+    if (home.path / "merged").exists() and path.exists():
+        theirs = _read(path)
+        current = {"current-context": theirs.get("current-context", "")}
+        _write(path, merged(theirs, _read(home.kubeconfig)) | current)
+
+
 def unmerge(home: Home) -> None:
     path = _users_file()
     if (home.path / "merged").exists() and home.kubeconfig.exists() and path.exists():

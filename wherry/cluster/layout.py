@@ -130,7 +130,7 @@ def container(
                 plain,
                 image=settings.etcd_image or settings.image,
                 networks={"store": etcd_addresses[component]},
-                volumes={**plain.volumes, f"{component}-data": PLACES.data},
+                volumes={**plain.volumes, data_volume(component): PLACES.data},
                 hosts=etcd_addresses if settings.ha else {},
             )
         case "apiserver":
@@ -168,6 +168,15 @@ def credentials_volume(component: str) -> str:
     return f"{component}-credentials"
 
 
+def labels(settings: Settings) -> dict[str, str]:
+    """On all that is the cluster's."""
+    return {PROJECT_LABEL: settings.name, CLUSTER_LABEL: settings.name}
+
+
+def data_volume(component: str) -> str:
+    return f"{component}-data"
+
+
 def full_name(settings: Settings, short_name: str) -> str:
     """Of a network or a volume, as Compose would name it."""
     return f"{settings.name}_{short_name}"
@@ -200,7 +209,11 @@ def _node(settings: Settings, node: str, plain: Container) -> Container:
         mounts=[parse_mount(each) for each in settings.mounts],
         networks={"cluster": settings.address(settings.nodes[node])},
         # An overlay cannot be mounted on an overlay, so the node's Docker needs a volume.
-        volumes={**plain.volumes, f"{node}-docker": "/var/lib/docker", f"{node}-data": PLACES.data},
+        volumes={
+            **plain.volumes,
+            f"{node}-docker": "/var/lib/docker",
+            data_volume(node): PLACES.data,
+        },
         tmpfs={"/run": "exec"},  # After a kill, old pid files would keep the daemon from starting.
         # Less than `privileged`, which fails wherever the engine lacks a single capability.
         cap_add=["SYS_ADMIN", "NET_ADMIN", "SYS_PTRACE"],

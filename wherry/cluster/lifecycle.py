@@ -1,6 +1,5 @@
 """Starting, stopping and deleting a whole cluster. Each can be interrupted and run again."""
 
-import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -17,11 +16,12 @@ from .credentials import issue_credentials
 from .definition import components, front
 from .endpoints import parse_endpoint
 from .engine import connect, engine_errors
+from .formats import NewerData
 from .home import Home, all_homes
 from .host import check_host, engine_socket, free_network
 from .image import ensure_image
 from .kubeconfigs import unmerge
-from .local import LocalRunner, check_etcd
+from .local import RENEWER, LocalRunner, check_etcd
 from .node_images import catch_up
 from .ports import check_api_port, check_endpoint, with_free_ports, with_local_ports
 from .readiness import wait_until_usable
@@ -32,29 +32,24 @@ from .settings import HUB, Settings
 def up(home: Home, choices: Choices, report: Report) -> Runner:
     """Make the cluster, or bring the one that exists in line with `choices` and with this code."""
     with home.locked():
-        existing = home.load() if home.exists() else None
-        if existing and existing.docker and not _left_on_docker(home, existing):
-            existing = None
+        existing = existing_settings(home)
+        home.check_whole()
         settings = settle(home.name, choices, existing)
         for note in idle_flags(choices, settings):
             report(note)
         if outside_etcd.keep_files(home, settings, choices.etcd_files) and existing:
             runner_for(home).stop()  # The API servers read them only as they start.
-        fixed = [port for port in (choices.http_port, choices.https_port) if port]
-        with engine_errors("prepare the cluster"):
-            if settings.docker:
-                runner = _prepare_docker(home, settings, existing, fixed, report)
-            else:
-                runner = _prepare_local(home, settings, existing, report)
-        return _start(runner, fixed, report)
+        runner = prepare(home, settings, existing, choices, report)
+        return launch(runner, choices.fixed_ports, report)
 
 
 def start(home: Home, report: Report) -> Runner:
     """As it was, with no new image."""
     with home.locked():
         runner = runner_for(home)
+        home.check_whole()
         _check_port(runner, runner.settings)
-        return _start(runner, [], report)
+        return launch(runner, [], report)
 
 
 def stop(home: Home) -> None:
@@ -64,10 +59,14 @@ def stop(home: Home) -> None:
 
 def down(home: Home, report: Report = lambda _: None) -> bool:
     """Whether there was anything to delete. It also clears up after a lost or damaged folder."""
-    found, settings = home.exists(), None
+    found = home.exists()
     with home.locked():
-        with suppress(Failure):
+        try:
             settings = home.load()
+        except NewerData:  # It may have parts that we would not find.
+            raise
+        except Failure:
+            settings = None
         LocalRunner(home, Settings(home.name)).stop()
         if settings is None or settings.docker:
             try:
@@ -77,9 +76,11 @@ def down(home: Home, report: Report = lambda _: None) -> bool:
                     raise
             else:
                 found = found or runner.has_data() or bool(runner.existing())
+                home.mark_deleting()
                 runner.destroy()
+        home.mark_deleting()
         unmerge(home)
-        shutil.rmtree(home.path)
+        home.delete()
     if settings and settings.etcd_servers:
         report(
             "Its objects stay in the outside etcd: 'etcdctl del --prefix /wherry/' deletes them."
@@ -94,7 +95,23 @@ def runner_for(home: Home) -> Runner:
     return LocalRunner(home, settings)
 
 
-def _start(runner: Runner, fixed_ports: Collection[int], report: Report) -> Runner:
+def existing_settings(home: Home) -> Settings | None:
+    found = home.load() if home.exists() else None
+    return None if found and found.docker and not _left_on_docker(home, found) else found
+
+
+def prepare(
+    home: Home, settings: Settings, existing: Settings | None, choices: Choices, report: Report
+) -> Runner:
+    """Find it ports, networks and an image, and stop what does not fit the new settings."""
+    with engine_errors("prepare the cluster"):
+        if settings.docker:
+            return _prepare_docker(home, settings, existing, choices.fixed_ports, report)
+        return _prepare_local(home, settings, existing, report)
+
+
+def launch(runner: Runner, fixed_ports: Collection[int], report: Report) -> Runner:
+    """Start all that is not running, and wait until it is usable."""
     home, settings = runner.home, runner.settings
     home.save(settings)
     issue_credentials(home, settings)
@@ -107,7 +124,7 @@ def _start(runner: Runner, fixed_ports: Collection[int], report: Report) -> Runn
         runner = _start_containers(runner, fixed_ports)
         catch_up(runner, list(settings.nodes), report)
     else:
-        runner.start(components(settings))
+        runner.start([*components(settings), RENEWER])
     wait_until_usable(runner, components(settings), report)
     return runner
 

@@ -31,6 +31,8 @@ OLDEST_ETCD = (3, 4, 23)
 STOP_SECONDS = 10
 # Does what Docker's restart policy does, but gives up on a program that fails as it starts.
 KEEPER = 'while began=$(date +%s); "$@"; [ $(($(date +%s) - began)) -ge 10 ]; do :; done'
+RENEWER = "renewer"  # No component: a shell that sleeps, and renews the certificates once a day.
+DAILY = 'sleep 86400; exec "$@"'
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class LocalRunner:
     def stop(self) -> None:
         """Whatever could be running, since `down` may not know the settings."""
         most = replace(self.settings, ha=True, etcd_servers=())
-        for component in reversed([*most.control_plane, SIMULATOR]):
+        for component in reversed([*most.control_plane, SIMULATOR, RENEWER]):
             self.stop_one(component)
 
     def stop_one(self, component: str) -> None:
@@ -97,6 +99,7 @@ class LocalRunner:
             folder.mkdir(mode=0o700, exist_ok=True)
         with pid_file.open("w") as lock, log_file.open("ab") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
+            os.write(lock.fileno(), b"0".ljust(10))  # A full disk must fail us before it runs.
             process = subprocess.Popen(
                 ["sh", "-c", KEEPER, component, *words],
                 stdin=subprocess.DEVNULL,
@@ -108,10 +111,13 @@ class LocalRunner:
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
             )
-            lock.write(str(process.pid))
+            os.pwrite(lock.fileno(), b"%d" % process.pid, 0)
         threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie.
 
     def _command(self, component: str) -> list[str]:
+        if component == RENEWER:
+            job = [sys.executable, "-m", "wherry.cluster.renewal", f"--home={self.home.path}"]
+            return ["sh", "-c", DAILY, RENEWER, *job]
         if component not in components(self.settings):
             raise Failure(f"the cluster {self.settings.name!r} has no component {component!r}")
         role = self.settings.role(component)

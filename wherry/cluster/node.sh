@@ -9,6 +9,7 @@ readonly EARLY_SOCKET=/run/dockerd.sock
 readonly OCI_RUNTIME=/run/oci-runtime
 readonly WAY_OUT=/etc/wherry/docker.env
 readonly UPLINK=/etc/wherry/uplink
+readonly RESTORED=/var/lib/wherry/restored # Left by `wherry snapshot restore`.
 readonly POD_STOP_SECONDS=5
 export DOCKER_HOST=unix://$EARLY_SOCKET
 export container=docker # Else the daemon tries to load AppArmor profiles into the host's kernel.
@@ -24,12 +25,14 @@ main() {
   prepare_cgroups
   prepare_uplink
   echo 0 >/proc/sys/net/ipv4/ip_forward # The proxy turns it on once its rules are in.
+  if [ -f $RESTORED ]; then rm -rf /var/lib/docker/pod-logs; fi
   run_daemon &
   daemon=$!
-  DOCKER_HOST=unix:///var/run/docker.sock keep_running "${kubelet_command[@]}" &
+  PID_FILE=/run/kubelet.pid DOCKER_HOST=unix:///var/run/docker.sock \
+    keep_running "${kubelet_command[@]}" &
   kubelet=$!
   # shellcheck disable=SC2046 # One word or none.
-  keep_running "$@" $(host_flag) &
+  PID_FILE=/run/proxy.pid keep_running "$@" $(host_flag) &
   proxy=$!
   trap shut_down TERM INT
   offer_socket &
@@ -96,6 +99,7 @@ keep_running() {
   while true; do
     began=$SECONDS
     "$@" &
+    echo $! >"${PID_FILE:-/dev/null}"
     wait $! || echo "node: '${*:1:3}' ended with status $?; starting it again" >&2
     pause=$((SECONDS - began >= 10 ? 0 : pause < 5 ? pause + 1 : 5))
     sleep $pause &
@@ -111,7 +115,14 @@ offer_socket() {
     sleep 0.05
   done
   [ -n "$found" ] || bash "${BASH_SOURCE%/*}/hello.sh"
+  if [ -f $RESTORED ]; then forget_containers; fi
   ln -sfn $EARLY_SOCKET /run/docker.sock
+}
+
+# They ran after the snapshot was taken, and would tell of work whose results are gone.
+forget_containers() {
+  docker ps --all --quiet | xargs --no-run-if-empty docker rm --force --volumes >/dev/null
+  rm $RESTORED
 }
 
 # The kubelet goes first, or it would restart the pods and report them as failed.
