@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 SERVER_NAME = "cloud.wherry.internal"
 LIMITS = aiohttp.ClientTimeout(total=None, connect=2, sock_read=120)
 PATIENCE_SECONDS, PATIENCE_WHILE_SILENT_SECONDS = 0.5, 0.03
-SIGN_OF_LIFE = aiohttp.ClientTimeout(total=1.5)
+SIGN_OF_LIFE_SECONDS = 1.5
 LISTEN_AGAIN_SECONDS = 1
 
 
@@ -92,8 +92,9 @@ class Lender:
     async def _shows_life(self) -> bool:
         """A request that names no image is refused at once, and that is an answer."""
         with suppress(aiohttp.ClientError, OSError):
-            async with self._http.get(
-                self._url, server_hostname=SERVER_NAME, allow_redirects=False, timeout=SIGN_OF_LIFE
+            async with (
+                asyncio.timeout(SIGN_OF_LIFE_SECONDS),
+                self._http.get(self._url, server_hostname=SERVER_NAME, allow_redirects=False),
             ):
                 return True
         return False

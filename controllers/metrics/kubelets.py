@@ -4,6 +4,7 @@ We show a certificate, not our token, which a node could use again. Each kubelet
 its own Node, whatever address that Node gives.
 """
 
+import asyncio
 import ssl
 from collections.abc import Mapping
 from ipaddress import ip_address
@@ -57,7 +58,6 @@ class Kubelets:
     async def __aenter__(self) -> Self:
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._tls, limit=0),
-            timeout=aiohttp.ClientTimeout(total=ANSWER_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
         )
@@ -72,9 +72,10 @@ class Kubelets:
         """Raises an `ApiError`."""
         url = URL.build(scheme="https", host=at.address, port=at.port, path=path, query=query)
         try:
-            async with self._http.get(
-                url, server_hostname=at.host_name, allow_redirects=False
-            ) as reply:
+            async with (
+                asyncio.timeout(ANSWER_SECONDS),  # aiohttp's own can swallow a cancellation.
+                self._http.get(url, server_hostname=at.host_name, allow_redirects=False) as reply,
+            ):
                 if reply.content_length is None or reply.content_length > MOST_BYTES:
                     raise Unavailable("its answer is too long")
                 body = await reply.read()

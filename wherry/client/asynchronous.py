@@ -1,5 +1,6 @@
 """The asynchronous client, for daemons. Every call has a deadline, and none is retried."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -37,6 +38,8 @@ log = logging.getLogger(__name__)
 
 # A half-open connection looks like a quiet watch, but a real one gets a bookmark every minute.
 WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=90)
+# aiohttp's `total` swallows a cancellation that comes as it runs out, so `send` keeps the time.
+UNTIMED = aiohttp.ClientTimeout()
 KEEP_ALIVE_SECONDS = 30  # Well below the server's, so that it never closes one as we reuse it.
 # A gateway that was cut off and replaced has closed no connection. The kernel's probes find that
 # out in seconds, and wake no process on either side.
@@ -52,7 +55,7 @@ class Client:
         self.writes = WriteLog()
         self.term: str | None = None  # While set, the store refuses our writes once we are deposed.
         self._agent = f"{agent}/{__version__}"
-        self._timeout = aiohttp.ClientTimeout(total=deadline_seconds)
+        self._deadline_seconds = deadline_seconds
         self._tls = config.tls()
         self._being_read: set[aiohttp.ClientResponse] = set()
 
@@ -121,9 +124,15 @@ class Client:
     async def send(self, request: Request) -> Any:
         """The reply's JSON."""
         with self.writes.attempt(request.writes) as written:
-            async with self.open(request, self._timeout) as response:
-                written(int(response.headers.get(REVISION_HEADER, 0)))
-                return decode(await response.read())
+            try:
+                async with (
+                    asyncio.timeout(self._deadline_seconds),
+                    self.open(request, UNTIMED) as response,
+                ):
+                    written(int(response.headers.get(REVISION_HEADER, 0)))
+                    return decode(await response.read())
+            except TimeoutError as error:
+                raise Unreachable(f"no answer from {self.config.server}: timed out") from error
 
     @asynccontextmanager
     async def open(

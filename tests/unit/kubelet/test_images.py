@@ -186,7 +186,7 @@ async def test_an_archive_that_is_cut_short_is_named_and_not_remembered(world):
 
 async def test_a_slow_save_is_waited_for(world, monkeypatch):
     monkeypatch.setattr(lending, "PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(lending, "SIGN_OF_LIFE", lending.LIMITS)
+    monkeypatch.setattr(lending, "SIGN_OF_LIFE_SECONDS", 120)
     world.host.images["app:1"] = "1"
     world.host.saving.clear()
     borrowing = asyncio.create_task(world.kubelet()("app:1"))
