@@ -10,6 +10,11 @@ import kopf
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
+@kopf.on.startup()
+def configure(settings, **_):
+    settings.posting.loggers = True  # What handlers log becomes Events.
+
+
 @kopf.on.create("greetings")
 @kopf.on.update("greetings", field="spec")
 def page(name, namespace, spec, **_):
