@@ -9,6 +9,7 @@ import socket
 import ssl
 import tarfile
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 from urllib.parse import urlsplit
 
 import pytest
@@ -22,12 +23,11 @@ from wherry.client.blocking import BlockingClient
 from wherry.client.config import load_config
 from wherry.client.protocol import Request
 from wherry.cluster import certificates, lifecycle
-from wherry.cluster.credentials import issue_credentials
 from wherry.cluster.formats import FORMAT, NewerData, adopt_folder
 from wherry.cluster.home import RECORD, Home
 from wherry.cluster.members import client_urls
+from wherry.cluster.ports import free_ports
 from wherry.cluster.renewal import renew_processes
-from wherry.cluster.settings import Settings
 from wherry.cluster.snapshots import file
 from wherry.testing.clusters import local_cluster
 
@@ -90,16 +90,21 @@ def test_a_nodes_newer_volume_is_refused(tmp_path):
         adopt_folder(tmp_path)
 
 
-def test_an_interrupted_down_is_not_started_and_is_run_again(tmp_path, monkeypatch):
+def test_an_interrupted_up_or_down_is_run_again(etcd, tmp_path, monkeypatch):
+    def interrupted(at, *words):
+        with mock.patch(at, side_effect=KeyboardInterrupt):
+            assert run_wherry(*words, "--name", home.name).code == 130
+
     monkeypatch.setenv("WHERRY_HOME", str(tmp_path))
-    (home := Home(tmp_path / "half")).save(settings := Settings("half", docker=False))
-    issue_credentials(home, settings)
-    with monkeypatch.context() as patch:
-        patch.setattr("shutil.rmtree", lambda _: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            lifecycle.down(home)
-    assert "wherry down --name half" in run_wherry("up", "--name", "half").err
-    assert lifecycle.down(home)
+    home, up = Home(tmp_path / "half"), ["up", "--no-docker", "--api-port", *free_ports(1)]
+    try:
+        interrupted("wherry.cluster.certificates.issue", *up)  # With some of its keys.
+        interrupted("wherry.cluster.local.threading.Thread", *up)  # With its first process.
+        assert run_wherry(*up, "--name", home.name).code == 0
+        interrupted("shutil.rmtree", "down")
+        assert "wherry down --name half" in run_wherry(*up, "--name", home.name).err
+    finally:
+        assert lifecycle.down(home)
     assert not home.path.exists()
 
 

@@ -1,7 +1,9 @@
 """Every parser that we wrote, with inputs to start from and the only error that it may raise."""
 
 import base64
+import io
 import random
+import tarfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl
 
+import msgspec
 from support import cel_cases, custom
 from support import schema_cases as cases
 from support.schema_cases import DEPLOYMENT, writer
@@ -40,7 +43,10 @@ from wherry.apiserver.webhooks.caller import CallFailed
 from wherry.apiserver.webhooks.client_config import Endpoint, validate_client_config
 from wherry.cli.jsonpath import Path, Template
 from wherry.cli.wait import parse_test
+from wherry.cluster.archives import archive
 from wherry.cluster.endpoints import parse_endpoint
+from wherry.cluster.settings import Settings
+from wherry.cluster.snapshots import objects, tars
 from wherry.failure import Failure
 from wherry.kubelet import exposition, pull_secrets
 from wherry.kubelet.linux.frames import LogDecoder
@@ -275,6 +281,24 @@ TARGETS = {
         ],
     ),
     "spdy": Target(lambda data: list(spdy.Codec().feed(data)), spdy.Malformed, [spdy_opening()]),
+    "snapshot-objects": Target(
+        lambda data: objects.adapted(
+            objects.parse_dump(data.splitlines())[1], Settings(nodes={"a": 11})
+        ),
+        (ValueError, msgspec.MsgspecError, Failure),
+        [
+            b"9\n5 %b %b"
+            % (
+                base64.b64encode(b"/wherry/objects/nodes/a"),
+                base64.b64encode(b'{"format":1}\n{"metadata":{},"spec":{}}'),
+            )
+        ],
+    ),
+    "snapshot-volumes": Target(
+        lambda data: tars.check_entries(io.BytesIO(data)),
+        (ValueError, tarfile.TarError),
+        [archive({"volumes/" + "a" * 120: b"b"}, 0o600)[:2560]],
+    ),
     "docker-log": Target(
         lambda data: LogDecoder(tty=False, timestamps=True).feed(data), (), [b"\1\0\0\0\0\0\0\3a b"]
     ),

@@ -8,6 +8,8 @@ import json
 from collections.abc import Iterable
 from datetime import datetime
 
+import msgspec
+
 from wherry.api.objects import encode
 
 from ..definition import provider_id
@@ -32,8 +34,23 @@ CLOUDS_NOTES = ("wherry.dev/engine", "wherry.dev/stopped-run")  # On a Node, abo
 LEAP = 10**9  # More writes than a cluster makes in years.
 
 
+class _Stamp(msgspec.Struct):
+    format: int
+
+
+class _Metadata(msgspec.Struct):
+    annotations: dict[str, str] = {}
+
+
+class _Node(msgspec.Struct):
+    """As much as we rely on."""
+
+    metadata: _Metadata
+    spec: dict[str, object] = {}
+
+
 def parse_dump(lines: Iterable[bytes]) -> tuple[int, Pairs]:
-    """The revision, and the pairs. Raises ValueError."""
+    """The revision, and the pairs. Raises ValueError, or msgspec's own."""
     rest, found = iter(lines), []
     revision = int(next(rest, b""))
     for line in rest:
@@ -83,5 +100,7 @@ def _rehoused(value: bytes, provider: str) -> bytes:
 
 
 def _check_envelope(key: str, value: bytes) -> None:
-    stamp = json.loads(value.partition(b"\n")[0])
-    check_format(key, stamp.get("format") if isinstance(stamp, dict) else None)
+    stamp, _, content = value.partition(b"\n")
+    check_format(key, msgspec.json.decode(stamp, type=_Stamp).format)
+    if key.startswith(NODES):
+        msgspec.json.decode(content, type=_Node)
