@@ -25,7 +25,7 @@ install: .venv/has-run ## Only set up .venv/bin/wherry and the image
 
 test: lint ## Lint, then run every test that this machine can (with STRICT=1, every test)
 	@$(PREPARE) etcd kubectl helm prometheus chromium image
-	$(BIN)/pytest $(ARGS)
+	$(if $(ARGS),$(BIN)/pytest $(ARGS),tools/test.sh)
 
 test-quick: .venv/has-dev ## Run the tests that start no cluster
 	$(BIN)/pytest tests/unit $(ARGS)

@@ -127,7 +127,8 @@ def _service(service: Object, _: datetime) -> Json:
     for each in dig(service, "status.loadBalancer.ingress", ()):
         ways_in.append(f"load balancer {each.get('hostname') or each.get('ip')}")
     address = spec.get("externalName") or spec.get("clusterIP", "").replace("None", "headless")
-    text = f"{address} : {', '.join(str(each['port']) for each in ports)}" if ports else address
+    numbers = ", ".join(dict.fromkeys(str(each["port"]) for each in ports))
+    text = f"{address}:{numbers}" if numbers else address
     return _standing("ok", text) | {"waysIn": ways_in, "selects": bool(spec.get("selector"))}
 
 

@@ -1,7 +1,9 @@
 """Real containers die, and the workload does not notice, or moves."""
 
 import pytest
+from playwright.sync_api import expect
 from support.clusters import await_pods, deploy_example, incarnations, inside
+from support.dashboard import browser_of, dashboard, page_at
 
 from wherry.api.errors import Unavailable
 from wherry.api.kinds import CONFIG_MAPS, DEPLOYMENTS, LEASES
@@ -44,6 +46,29 @@ def test_a_killed_nodes_pods_run_elsewhere_and_it_stays_dead(cluster, namespace,
     assert container.status == "exited"
     cluster.start(node)
     assert incarnations(await_pods(cluster.client, namespace)) == incarnations(after)
+
+
+def test_a_nodes_death_plays_out_on_the_dashboard(cluster, namespace, chromium):
+    name = deploy_example(cluster.client, namespace)[0]["spec"]["nodeName"]
+    with (
+        dashboard(cluster.kubeconfig, "-n", namespace) as link,
+        browser_of(chromium) as browser,
+        page_at(browser, link) as page,
+    ):
+        node = page.get_by_role("article", name=name)
+        expect(node.locator(".meter", has_text="Memory")).to_contain_text("iB /")
+        node.locator(".chip.ok").first.click()
+        page.get_by_role("tab", name="Logs").click()
+        expect(page.get_by_role("tabpanel")).to_contain_text("listening on port 8080")
+
+        cluster.kill(name)
+
+        expect(node.locator(".badge")).to_have_text("NotReady")
+        expect(node.locator(".chip")).to_have_count(0)
+        expect(page.locator(".node.ok .chip.ok")).to_have_count(3)
+        expect(page.locator(".trouble", has_text=f"node/{name}")).to_be_visible()
+        cluster.start(name)
+        expect(node.locator(".badge")).to_have_text("Ready")
 
 
 @pytest.mark.parametrize("component", ["apiserver", "controllers", "scheduler", "cloud"])

@@ -24,13 +24,14 @@ function nodes({ ofKind, onNode, matches }) {
   return part.section("Nodes", known.size > 0 && `${ready} of ${known.size} ready`,
     places.length === 0 && part.empty("No nodes or pods to show."),
     h(isRoomy ? ".nodes.roomy" : ".nodes", {},
-      places.slice(0, MOST_ROWS).map((place) => nodeCard(place, isRoomy))),
+      places.filter(({ name }) => name).slice(0, MOST_ROWS).map((place) => nodeCard(place, isRoomy))),
+    places.filter(({ name }) => !name).map((place) => nodeCard(place, isRoomy)),
     more(places));
 }
 
 function nodeCard({ name, node, pods }, isRoomy) {
   const use = state.use[node?.uid];
-  return h(`article.node.${node?.level ?? "nowhere"}`, { key: name, "aria-label": name || "No node" },
+  return h(`article.node.${node?.level ?? (name ? "ok" : "nowhere")}`, { key: name, "aria-label": name || "No node" },
     h("header", {},
       h("h3", {}, node ? part.link(node) : name || "Waiting for a node"),
       node?.simulated && h("small", {}, "simulated"),

@@ -6,10 +6,11 @@ const WORKLOADS = new Set([
 const RANKS = { bad: 0, busy: 1, ok: 2, idle: 3 };
 const MOST_UNWELL = 8;
 const order = new Intl.Collator("en", { numeric: true }).compare;
-const byName = (a, b) => order(a.namespace, b.namespace) || order(a.name, b.name);
+export const byName = (a, b) => order(a.namespace, b.namespace) || order(a.name, b.name);
 const keyOf = (card, name = card.name) => `${card.namespace}/${name}`;
 
-export function modelOf({ cards, namespace, filter }) {
+export function modelOf({ cards: given, namespace, filter }) {
+  const cards = judged(given);
   const all = [...cards.values()].sort(byName);
   const inScope = all.filter((card) => !namespace || [namespace, ""].includes(card.namespace));
   const ofKind = lookup(inScope, (card) => card.kind);
@@ -28,16 +29,15 @@ export function modelOf({ cards, namespace, filter }) {
   const tops = inScope.filter((card) => !cards.has(card.owner?.uid));
   const workloads = tops
     .filter((card) => WORKLOADS.has(card.kind))
-    .map((card) => ({ ...card, pods: podsOf(card) }))
-    .map((card) => ({ ...card, level: levelWith(card, card.pods) }));
+    .map((card) => ({ ...card, pods: podsOf(card) }));
   const paths = pathsOf(ofKind, cards);
   const suspects = [
     ...ofKind("Node"),
     ...workloads,
-    ...tops.filter((card) => card.kind === "Pod" && !card.owner),
-    ...ofKind("Pod").filter((card) => card.owner && !cards.has(card.owner.uid)),
+    ...tops.filter((card) => card.kind === "Pod"),
     ...ofKind("HorizontalPodAutoscaler"),
-    ...paths.flatMap((path) => (path.service.uid ? path.service : path.routes.map(brokenIngress))),
+    ...ofKind("Service"),
+    ...ofKind("Ingress"),
   ];
   return {
     cards, ofKind, children, matches, podsOf, tops, workloads, paths,
@@ -50,12 +50,23 @@ export function modelOf({ cards, namespace, filter }) {
   };
 }
 
-const brokenIngress = ({ ingress }) => ({ ...ingress, level: "bad" });
-
-// A workload that has a broken pod is not merely on its way. A Job's failed tries are history.
-function levelWith(card, pods) {
-  const isHurt = !card.kind.endsWith("Job") && pods.some((pod) => pod.level === "bad");
-  return isHurt ? "bad" : card.level;
+// Some cards are bad for what others say: the owners of a broken pod, a Service with no ready
+// backend, and an Ingress that names no Service. A Job's failed tries are only history.
+function judged(given) {
+  const cards = new Map(given);
+  const ofKind = lookup(given.values(), (card) => card.kind);
+  const blame = (card) => cards.set(card.uid, { ...card, level: "bad" });
+  for (const pod of ofKind("Pod").filter(({ level }) => level === "bad")) {
+    let owner = pod;
+    while ((owner = cards.get(owner.owner?.uid)) && owner.kind !== "Job" && owner.level !== "bad") {
+      blame(owner);
+    }
+  }
+  for (const { service, backends, routes } of pathsOf(ofKind, given)) {
+    if (!service.uid) routes.forEach(({ ingress }) => blame(ingress));
+    else if (service.selects && !backends.some((backend) => backend.ready)) blame(service);
+  }
+  return cards;
 }
 
 // One for each Service, and for each that an Ingress names in vain.
@@ -66,9 +77,7 @@ function pathsOf(ofKind, cards) {
     const backends = slices(keyOf(service))
       .flatMap((slice) => slice.backends)
       .map((backend) => ({ ...backend, card: cards.get(backend.pod) }));
-    const isDry = service.selects && !backends.some((backend) => backend.ready);
-    const shown = isDry ? { ...service, level: "bad" } : service;
-    paths.set(keyOf(service), { service: shown, backends, routes: [] });
+    paths.set(keyOf(service), { service, backends, routes: [] });
   }
   for (const ingress of ofKind("Ingress")) {
     for (const { url, service: name } of ingress.routes) {

@@ -16,7 +16,7 @@ export function plots(uid, counted = "Replicas") {
   const plot = (title, line, format, aim) => line && figure(title, line, format, aim, now, seconds);
   const shown = [
     plot(counted, lines.actual, String, lines.desired),
-    plot("CPU", lines.cpu, cores),
+    plot("CPU", lines.cpu, (milli) => (milli < 1000 ? cores(milli) : `${cores(milli)} cores`)),
     plot("Memory", lines.memory, bytes),
   ].filter(Boolean);
   return shown.length ? h(".plots", {}, shown) : empty("Nothing has been measured for this.");

@@ -1,6 +1,7 @@
 // The path of a request: from an Ingress or another way in, through a Service, to its pods.
 
 import { h } from "./dom.js";
+import { byName } from "./model.js";
 import * as part from "./parts.js";
 
 const MOST_NAMED_PODS = 6;
@@ -36,9 +37,9 @@ const stop = (kind, what) => h(".stop", {}, h("", {}, what), h("small", {}, kind
 
 function ends(backends, service) {
   if (backends.length === 0) {
-    return h(".stop.faint", {}, service.level === "bad" ? "No pod gets its requests" : "No endpoints");
+    return h(".stop.faint", {}, service.level === "bad" ? "No pod gets its requests" : "It has no selector");
   }
-  const pods = [...new Set(backends.map((backend) => backend.card).filter(Boolean))];
+  const pods = [...new Set(backends.map((backend) => backend.card).filter(Boolean))].sort(byName);
   const others = backends.filter((backend) => !backend.card).map((backend) => backend.address);
   return [
     pods.length > MOST_NAMED_PODS ? part.tiles(pods, true) : h(".chips", {}, pods.map(part.chip)),
