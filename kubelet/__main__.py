@@ -2,7 +2,7 @@
 
 import argparse
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -28,6 +28,8 @@ with cheap_imports():
     from .sources import Sources
 
 DNS_ADDRESS_INDEX = 10  # As in most clusters: 10.96.0.10.
+# A thousand nodes that start at once bury the API server, until even leaders lose their Leases.
+STARTING_AT_ONCE, START_SECONDS = 20, 5
 
 
 def main() -> None:
@@ -90,6 +92,10 @@ async def run(arguments: argparse.Namespace) -> None:
             lender = Lender(arguments.lender, config, runtime.images, http, tasks) if http else None
             kubelets.append(Kubelet(settings, client, runtime, sources, lender))
             tasks.create_task(kubelets[-1].run(), name=name)
+            if len(kubelets) > STARTING_AT_ONCE:
+                with suppress(TimeoutError):
+                    earlier = kubelets[-1 - STARTING_AT_ONCE]
+                    await asyncio.wait_for(earlier.pods.synced.wait(), START_SECONDS)
 
 
 def _runtimes(arguments: argparse.Namespace) -> dict[str, Runtime]:

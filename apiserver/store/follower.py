@@ -26,6 +26,7 @@ CONNECT_PATIENCE_SECONDS = 1  # With etcd known to be away, a request waits this
 FAILOVER_SECONDS = 2  # With several members: so long, since that is enough to elect a leader.
 PULSE_SECONDS, PULSE_DEADLINE_SECONDS = 0.25, 1
 CATCH_UP_SECONDS = 5  # A watch that lags, and brings nothing for so long, is taken for stuck.
+LATE_SECONDS = 0.5
 
 
 class Follower:
@@ -106,13 +107,14 @@ class Follower:
 
     def _set_watchdog(self) -> None:
         loop = asyncio.get_running_loop()
-        self._watchdog = loop.call_later(
-            CATCH_UP_SECONDS, self._check_progress, self._cache.revision
-        )
+        due = loop.time() + CATCH_UP_SECONDS
+        self._watchdog = loop.call_at(due, self._check_progress, self._cache.revision, due)
 
-    def _check_progress(self, earlier: int) -> None:
+    def _check_progress(self, earlier: int, due: float) -> None:
+        """If we are late, we were too busy to read the watch. To load it all would be worse."""
         self._watchdog = None
-        if self._waiters and self._cache.revision != earlier:
+        is_late = asyncio.get_running_loop().time() > due + LATE_SECONDS
+        if self._waiters and (is_late or self._cache.revision != earlier):
             self._set_watchdog()
         elif self._waiters:
             if self._connected.is_set() and self._following:

@@ -28,6 +28,7 @@ from .settings import SIMULATOR, Settings
 PATIENCE_SECONDS = 120
 LOOK_SECONDS = 0.1  # Half of what we wait for cannot be watched: a port opening, a process dying.
 HEALTH_SECONDS = 1
+NODES_READ_A_SECOND = 1000  # Each look lists them all.
 LEADER_LEASES = {"controllers": "kube-controller-manager", "scheduler": "kube-scheduler"}
 HEALTH_TAINTS = {
     f"node.kubernetes.io/{each}" for each in ("not-ready", "unreachable", "out-of-service")
@@ -56,7 +57,7 @@ def wait_until_usable(runner: Runner, components: Sequence[str], report: Report)
                 raise _failure(runner, lack.component, f"after {PATIENCE_SECONDS} s {lack.what}")
             if time.monotonic() > checked + HEALTH_SECONDS:
                 started, checked = _start_times(runner, components), time.monotonic()
-            time.sleep(LOOK_SECONDS)
+            time.sleep(max(LOOK_SECONDS, runner.settings.simulated / NODES_READ_A_SECOND))
 
 
 def can_serve(runner: Runner) -> bool:
