@@ -135,7 +135,7 @@ class Costs:
 
 def pid_of(cluster: RunningCluster, component: str) -> int:
     """The pid file names the shell that restarts it."""
-    keeper = (cluster.runner.home.path / "run" / f"{component}.pid").read_text()
+    keeper = (cluster.runner.home.path / "run" / f"{component}.pid").read_text().strip()
     return int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text())
 
 

@@ -20,6 +20,7 @@ from wherry.api.selectors import NOTHING, Selector
 from wherry.api.times import format_time
 from wherry.api.types import Pod
 from wherry.client.informer import Informer
+from wherry.client.selecting import selected
 from wherry.rules.pods import is_finished, node_name
 
 from ..context import Context
@@ -76,8 +77,8 @@ class CustomApi:
         informer = self._described[resource]
         await informer.synced.wait()
         if key.name == EVERY:
-            labels, near = selector_in(query, "labelSelector"), informer.in_namespace(key.namespace)
-            return sorted((each for each in near if labels.matches(labels_of(each))), key=name_of)
+            labels = selector_in(query, "labelSelector")
+            return sorted(selected(informer, key.namespace, labels), key=name_of)
         if not (thing := informer.get(key if informer.kind.namespaced else Key("", key.name))):
             raise not_found(informer.kind, key.name)
         return [thing]

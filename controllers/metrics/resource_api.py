@@ -12,6 +12,7 @@ from wherry.api.quantity import format_quantity, parse_quantity
 from wherry.api.selectors import Selector, parse_fields, parse_labels
 from wherry.api.times import format_time
 from wherry.api.types import Node, Pod
+from wherry.client.selecting import selected
 from wherry.rules.pods import is_finished
 
 from ..context import Context
@@ -61,10 +62,14 @@ class ResourceApi:
             nodes = filter(None, [self._nodes.get(key)] if key.name else self._nodes.all())
             found = [node_metrics(n, of_nodes.get(name_of(n)), now) for n in nodes if is_chosen(n)]
         else:
-            near = self._pods.in_namespace(key.namespace) if key.namespace else self._pods.all()
-            pods = filter(None, [self._pods.get(key)] if key.name else near)
+            pods = self._pods_near(key, labels)
             found = [pod_metrics(p, of_pods.get(key_of(p)), now) for p in pods if is_chosen(p)]
         return sorted(filter(None, found), key=key_of)
+
+    def _pods_near(self, key: Key, labels: Selector) -> Iterable[Pod]:
+        if key.name:
+            return filter(None, [self._pods.get(key)])
+        return selected(self._pods, key.namespace, labels) if key.namespace else self._pods.all()
 
 
 def node_metrics(node: Node, usage: NodeUsage | None, now: datetime) -> Json | None:

@@ -17,6 +17,7 @@ from ...edits import write_status
 from ...ownership import Ownership, adoptable
 from ...pod_control import PodControl, Trouble
 from ..history import HASH_LENGTH, History
+from ..pacing import let_changes_gather
 from ..refusals import reporting
 from ..setbacks import Setbacks
 from .placement import daemon_spec, destination, new_pod, welcome
@@ -56,6 +57,8 @@ class DaemonSets:
                 self.controller.queue.add(key_of(ds))
 
     async def _reconcile(self, key: Key) -> datetime | None:
+        if self._sets.get(key):
+            await let_changes_gather(len(self._nodes.all()))
         if (ds := self._sets.get(key)) is None:
             self._setbacks.forget(key)
             return None

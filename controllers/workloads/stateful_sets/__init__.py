@@ -16,6 +16,7 @@ from ...edits import amend, unless_namespace_is_ending, write_status
 from ...ownership import Ownership, adoptable
 from ...pod_control import PodControl, Trouble, Wording, in_batches
 from ..history import History
+from ..pacing import let_changes_gather
 from ..refusals import reporting
 from ..setbacks import Setbacks
 from .claims import Claims
@@ -61,6 +62,8 @@ class StatefulSets:
         return [key for key in keys if self.sets.get(key)]
 
     async def reconcile(self, key: Key) -> datetime | None:
+        if sts := self.sets.get(key):
+            await let_changes_gather(len(self.pods.owned_by(sts)))
         if (sts := self.sets.get(key)) is None:
             self._setbacks.forget(key)
             return None
