@@ -5,6 +5,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import uvicorn
@@ -24,6 +25,16 @@ IDLE_SECONDS = 120  # Above the clients' own, so that we never close a connectio
 DRAIN_SECONDS = 2
 
 
+@dataclass
+class _Ended:
+    """In place of uvicorn's state of a request, for a handler that outlives its connection."""
+
+    transport: asyncio.Transport
+    message_event: asyncio.Event = field(default_factory=asyncio.Event)
+    disconnected: bool = True
+    response_complete: bool = True
+
+
 class Connection(HttpToolsProtocol):
     """The application finds it in `scope["connection"]`."""
 
@@ -35,6 +46,12 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         self.certificate = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
         self._close_when_idle()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        """The last request refers back to us, and that loop would hold 300 KiB of TLS buffers."""
+        super().connection_lost(exc)
+        self._unset_keepalive_if_required()
+        self.scope, self.cycle = cast(Any, None), cast(Any, _Ended(self.transport))
 
     def data_received(self, data: bytes) -> None:
         self._head_ended = False

@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ import uvloop
 from wherry.failure import Failure
 
 WANTED_DESCRIPTORS = 65536  # Each watch holds one, and Docker may grant only 1,024 by default.
+LEAST_SWEEP_PAUSE_SECONDS, SWEEP_SHARE = 20, 0.001  # Of our time, however large the caches are.
 
 
 def run_daemon(name: str, main: Callable[[], Coroutine[None, None, None]]) -> None:
@@ -36,8 +38,23 @@ async def _until_signalled(main: Callable[[], Coroutine[None, None, None]]) -> N
     task = asyncio.create_task(main(), name="main")
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-    with suppress(asyncio.CancelledError):
-        await task
+    sweeping = asyncio.create_task(keep_sweeping(), name="sweep")
+    try:
+        with suppress(asyncio.CancelledError):
+            await task
+    finally:
+        sweeping.cancel()
+
+
+async def keep_sweeping(least_pause_seconds: float = LEAST_SWEEP_PAUSE_SECONDS) -> None:
+    """Python looks at old objects only after millions of new ones have piled up, which in a steady
+    process is never. Closed connections and ended workers are cycles, and would stay till then."""
+    cost_seconds = 0.0
+    while True:
+        await asyncio.sleep(max(least_pause_seconds, cost_seconds / SWEEP_SHARE))
+        began = time.thread_time()
+        gc.collect()
+        cost_seconds = time.thread_time() - began
 
 
 def _raise_descriptor_limit() -> None:
