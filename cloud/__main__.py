@@ -23,6 +23,7 @@ from .lender import Lender
 from .live_nodes import LiveNodes
 from .load_balancers import LoadBalancers
 from .machines import Machines
+from .renewer import Renewer
 
 METRICS_PORT = 10258
 
@@ -40,7 +41,7 @@ def main() -> None:
     add("--cluster", required=True, help="the project label of its containers")
     add("--address", type=IPv4Interface, required=True, help="ours among the nodes, as IP/BITS")
     add("--no-fencing", action="store_true", help="leave dead nodes to the slow path")
-    add("--keep", metavar="CONTAINER", help="start this one again whenever it ends")
+    add("--keep", metavar="CONTAINER", help="the gateway, to be revived whenever it fails")
     add("--forward", type=published.route, action="append", default=[], metavar="PORT:NODEPORT/tcp")
     options = parser.parse_args()
     run_daemon("cloud", lambda: serve(options))
@@ -61,9 +62,11 @@ async def serve(options: argparse.Namespace) -> None:
             LoadBalancers(client, informers, events, nodes, machines, containers),
             published.forward_to(nodes, options.forward),
             Lender(client, engine, credentials, str(options.address.ip), LENDER_PORT),
+            Renewer(cluster, credentials),
         ]
         if options.keep:
-            parts.append(Keeper(engine, machines, options.keep))
+            network, subnet = f"{cluster}_cluster", options.address.network
+            parts.append(Keeper(engine, machines, options.keep, network, subnet))
         if not options.no_fencing:
             parts.append(Fencer(client, informers, events, machines, cluster))
         async with asyncio.TaskGroup() as tasks:
