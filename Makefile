@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Without cached bytecode, every process starts three times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help up down install test test-quick test-go test-vm lint generate bench fuzz chaos soak
+.PHONY: help up down install test test-quick test-go test-tour test-vm lint generate bench fuzz chaos soak
 .NOTPARALLEL:
 
 help:
@@ -33,6 +33,9 @@ test-quick: .venv/has-dev ## Run the tests that start no cluster
 test-go: .venv/has-dev ## Run Traefik, Kubernetes' own scheduler and k9s against a cluster
 	@$(PREPARE) kubectl traefik kube-scheduler k9s image
 	$(BIN)/pytest tests/go $(ARGS)
+
+test-tour: .venv/has-dev ## Follow the README's tour on the default cluster, inside a container
+	$(BIN)/pytest tests/cluster/tour.py $(ARGS)
 
 test-vm: .venv/has-run ## Try a cluster on cgroup v2, in an emulated machine. It takes minutes
 	$(BIN)/python tests/vm/run.py

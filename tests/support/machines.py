@@ -45,14 +45,19 @@ docker ps --all --quiet | xargs --no-run-if-empty docker rm --force --volumes
 docker volume ls --quiet | xargs --no-run-if-empty docker volume rm
 docker network ls --quiet --filter type=custom | xargs --no-run-if-empty docker network rm
 """
-# The machine's own files, but for the code, are the runtime image. `wherry` adds the code itself.
+# The machine's own files are the two images, so nothing need be sent or compiled again.
 STOCK = """
 docker images --format '{{.Repository}}:{{.Tag}}' | grep -vxF -e "$1" -e "$2" \
   | xargs --no-run-if-empty docker rmi --force
 docker image inspect "$1" >/dev/null 2>&1 \
   || tar -C / --one-file-system --exclude=./opt/wherry --exclude=./sys --exclude=./root/* -c . \
   | docker import --change "ENV PATH=$PATH" - "$1"
-python -c 'from wherry.cluster import engine, image; image.ensure_image(engine.connect(), print)'
+if ! docker image inspect "$2" >/dev/null 2>&1; then
+  docker create --name code "$1" bash
+  docker cp /opt/wherry code:/opt/
+  docker commit code "$2"
+  docker rm code
+fi
 """
 
 
@@ -133,6 +138,7 @@ def _machine(engine, code, runtime, network):
             security_opt=["seccomp=unconfined", "apparmor=unconfined"],
             cgroupns="private",
             init=True,
+            cpu_shares=8 * 1024,  # On a busy host, as much as the containers inside it would get.
             use_config_proxy=False,
         )
         try:

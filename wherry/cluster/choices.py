@@ -141,7 +141,7 @@ def _check_listening(settings: Settings, existing: Settings | None) -> None:
         raise Failure("an --offline cluster reaches no other machine, so it cannot --listen")
     if settings.listen and HUB in (*settings.nodes, *settings.joined):
         raise Failure(f"--listen needs the name {HUB!r}, which a node has. Remove that node first.")
-    if existing and existing.joined and settings.listen not in ("", existing.listen):
+    if existing and existing.joined and len({existing.listen, settings.listen} - {""}) > 1:
         raise Failure(
             f"nodes of other machines know the cluster by its address: {', '.join(existing.joined)}"
             ". Before it gets another, remove each with 'wherry node remove NODE'."

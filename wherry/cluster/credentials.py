@@ -24,6 +24,7 @@ from .certificates import Pair
 from .definition import (
     API_SERVICE_ADDRESS,
     HUB_NAME,
+    HUB_NODES_FILE,
     HUB_SECRET_FILE,
     LENDER_NAME,
     api_url,
@@ -134,6 +135,7 @@ class _Keys:
             "kubeconfig": self.own_kubeconfig(HUB_HOLDER),
             "ca.crt": authority.certificate,
             **_named("tls", serving),
+            HUB_NODES_FILE: " ".join(self.settings.joined).encode(),
             HUB_SECRET_FILE: self.once(f"{HUB_HOLDER}.secret", _new_token),
         }
 

@@ -16,7 +16,7 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 API_HOST, CLOUD_HOST, HUB_HOST = 2, 3, 9  # The last numbers of their addresses.
 FIRST_SERVER_HOST = 4  # With a gateway at API_HOST, the API servers follow from here.
 LENDER_NAME, LENDER_PORT = "cloud.wherry.internal", 10260
-HUB_NAME, HUB_SECRET_FILE = "hub.wherry.internal", "owner-secret"
+HUB_NAME, HUB_SECRET_FILE, HUB_NODES_FILE = "hub.wherry.internal", "owner-secret", "nodes"
 UPLINK_PORT = 8473  # In the containers at both ends of a joined node's tunnel.
 API_PORT = 6443  # In its container. On the host it is `Settings.api_port`.
 

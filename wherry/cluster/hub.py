@@ -38,7 +38,7 @@ from wherry.client.monitoring import serving_tls
 from wherry.failure import Failure
 
 from . import uplinks
-from .definition import HUB_SECRET_FILE
+from .definition import HUB_NODES_FILE, HUB_SECRET_FILE
 from .endpoints import HUB_PORT
 from .home import write_private
 from .readiness import node_lack
@@ -61,7 +61,10 @@ class Hub:
     async def run(self) -> None:
         # Else the kernel lets up to 0.8 s pass before it answers for a joined node.
         _tell(["ip", "-batch", "-"], ["ntable change name arp_cache dev eth0 proxy_delay 0"])
-        self._become(_read(self._record))
+        roster, known = _read(self._record), self._credentials / HUB_NODES_FILE
+        # `wherry` leaves this when it starts us: nodes may have been removed while we were closed.
+        self._become(roster.only(known.read_text().split()) if known.exists() else roster)
+        known.unlink(missing_ok=True)
         app = web.Application(client_max_size=MOST_BODY_BYTES)
         app.router.add_get("/authority", _answering(self._authority))
         app.router.add_get("/invitation", _answering(self._terms))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 from docker import DockerClient
-from docker.errors import NotFound
+from docker.errors import APIError, NotFound
 from docker.types import IPAMConfig, IPAMPool
 
 from wherry.failure import Failure
@@ -64,10 +64,15 @@ class JoinedRunner(DockerRunner):
 
     def make_networks(self) -> None:
         name = layout.full_name(self.settings, self.node)
-        if name not in {each["Name"] for each in self.client.api.networks(filters=self._ours())}:
-            subnet = f"{free_network(self.client, [self.settings.network])}.0.0/24"
-            ipam = IPAMConfig(pool_configs=[IPAMPool(subnet)])
-            self.client.api.create_network(name, ipam=ipam, labels=self._labels())
+        avoided = [self.settings.network]
+        while name not in {each["Name"] for each in self.client.api.networks(filters=self._ours())}:
+            avoided.append(free_network(self.client, avoided))
+            ipam = IPAMConfig(pool_configs=[IPAMPool(f"{avoided[-1]}.0.0/24")])
+            try:
+                self.client.api.create_network(name, ipam=ipam, labels=self._labels())
+            except APIError as error:  # A node that joins at the same moment may have taken it.
+                if "overlap" not in str(error):
+                    raise
 
     def destroy(self) -> None:
         """Other nodes of that cluster may be here too, and have the same label."""

@@ -5,7 +5,7 @@ token can never become another node. Of tokens and secrets, only hashes are kept
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from ipaddress import IPv4Address, IPv4Network
@@ -112,6 +112,12 @@ class Roster:
         wanted = digest(secret)
         found = (name for name, x in self.members.items() if x.application.secret_hash == wanted)
         return next(found, None)
+
+    def only(self, nodes: Collection[str]) -> "Roster":
+        return Roster(
+            {name: each for name, each in self.invitations.items() if name in nodes},
+            {name: each for name, each in self.members.items() if name in nodes},
+        )
 
     def without_invitation(self, node: str) -> "Roster":
         return replace(self, invitations={n: x for n, x in self.invitations.items() if n != node})

@@ -139,6 +139,14 @@ def test_nothing_is_opened_but_on_request_and_then_only_the_hub(ha):
     assert opened(settle("wherry", Choices(listen="none"), settings)) == {}
 
 
+def test_a_closed_cluster_opens_again_without_the_nodes_that_were_removed_meanwhile(tmp_path):
+    again = settle("wherry", Choices(listen=HUB.address), replace(OPEN, listen=""))
+    assert again == OPEN
+    for settings, expected in (again, JOINED), (replace(again, joined={}), Roster()):
+        issue_credentials(home := Home(tmp_path), settings)
+        assert JOINED.only((home.credentials("hub") / "nodes").read_text().split()) == expected
+
+
 def test_a_joined_nodes_name_and_address_are_not_given_again():
     assert with_node(OPEN, "more")["more"] == 13
     assert next_node_name(replace(OPEN, joined={"node-2": 12})) == "node-3"
