@@ -84,8 +84,8 @@ def test_a_gateway_comes_back_by_itself_whatever_befalls_it(ha, namespace, docke
         for fault in ha.kill, ha.pause, lambda _: network.disconnect(name), ha.partition:
             fault("gateway")
             clients.go_on()
-    # Each watch inside was cut without a word. One that had not noticed would stall this for 90 s.
-    assert recovery(ha, 75).lacks == ()
+    # Each watch inside was cut without a word, and must have found out.
+    assert recovery(ha, PATIENCE_SECONDS).lacks == ()
 
 
 def test_pods_and_services_outlast_a_lost_quorum_and_status_explains_it(
