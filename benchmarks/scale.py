@@ -1,6 +1,6 @@
 """Whether Kubernetes' objectives hold on a large cluster, and what each process costs there.
 
-    python benchmarks/scale.py [--nodes 100 1000] [--churn-seconds 30] [--pods-a-second 20]
+    python benchmarks/scale.py [--nodes 100 1000] [--most-fill-seconds 300] [--churn-seconds 20]
 
 It makes a cluster without Docker for each size, and prints a Markdown table. The first size is
 measured twice: with the usual Services, policies and watchers, and with ten times as many.
@@ -25,7 +25,7 @@ from wherry.client.asynchronous import Client
 from wherry.testing.clusters import RunningCluster, local_cluster
 
 COMPONENTS = ("etcd", "apiserver", "controllers", "scheduler", "simulator")
-QUIET_SHARE, MOST_SETTLE_SECONDS = 0.5, 20  # Of a core, for the API server.
+QUIET_SHARE, MOST_SETTLE_SECONDS = 0.3, 10  # Of a core, for the API server.
 MIB_A_PAGE = os.sysconf("SC_PAGE_SIZE") / 2**20
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
@@ -36,7 +36,10 @@ Pids = Mapping[str, int]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--churn-seconds", type=float, default=30)
+    parser.add_argument("--churn-seconds", type=float, default=20)
+    parser.add_argument(
+        "--most-fill-seconds", type=float, default=300, help="then use what is there"
+    )
     parser.add_argument("--idle-seconds", type=float, default=10)
     parser.add_argument("--pods-a-second", type=float, default=20)
     given, columns = parser.parse_args(), []
@@ -59,17 +62,17 @@ async def measure(
     pids, columns = {name: pid_of(cluster, name) for name in COMPONENTS}, []
     note(f"{nodes} nodes are up, in {cluster.runner.home.path}: {pids}")
     async with Client(cluster.config, "benchmark") as client, load.node_alarms(client) as alarms:
-        apps = load.apps(nodes)
         with Costs(pids) as filling:
-            await load.fill(client, apps)
+            apps = await load.fill(client, load.apps(nodes), given.most_fill_seconds)
+        pods = len(apps) * load.REPLICAS
         filled = {"Time to fill": f"{filling.seconds:.0f} s"}
         for name, spent in filling.cpu_seconds.items():
-            per_pod = 1000 * spent / (nodes * load.REPLICAS)
+            per_pod = 1000 * spent / pods
             filled[f"CPU to start a pod: {name}"] = f"{per_pod:.1f} ms"
         for done, count in zip([0, *counts], counts, strict=False):
             note(f"filled in {filling.seconds:.0f} s; making {count} Services and policies")
             await load.furnish(client, apps, range(done, count))
-            column = {"": f"{nodes:,} nodes, {nodes * load.REPLICAS:,} pods, {count:,} Services"}
+            column = {"": f"{nodes:,} nodes, {pods:,} pods, {count:,} Services"}
             async with proxy(cluster) as pid, load.watchers(client, apps, count // 5):
                 column |= filled | await observe(client, {**pids, "proxy": pid}, apps, given)
             column["Nodes ever NotReady"] = str(len(alarms))

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle
 
 import aiohttp
 
@@ -22,7 +22,7 @@ REPLICAS = 30  # There is a Deployment for each node.
 APPS_A_NAMESPACE = 10
 MEASURED_EVERY = 10  # Of ten Deployments, one has pods that pretend to use CPU and memory.
 FILLING_AT_ONCE = 20  # Deployments.
-PATIENCE_SECONDS, STRAGGLER_SECONDS = 120, 30
+STRAGGLER_SECONDS = 30
 FOR_EVER = aiohttp.ClientTimeout(total=None)
 
 App = Key
@@ -32,23 +32,27 @@ def apps(count: int) -> list[App]:
     return [Key(f"team-{n // APPS_A_NAMESPACE}", f"app-{n}") for n in range(count)]
 
 
-async def fill(client: Client, apps: Sequence[App]) -> None:
-    """Returns once every pod is available. Each takes the whole way, from Deployment to kubelet."""
+async def fill(client: Client, apps: Sequence[App], most_seconds: float) -> Sequence[App]:
+    """Returns those that were begun in time, once all their pods are available.
+
+    Each pod takes the whole way, from Deployment to kubelet.
+    """
     for name in dict.fromkeys(app.namespace for app in apps):
         await client.create(kinds.NAMESPACES, {"metadata": {"name": name}})
-    since, unmade, left = await _version(client), enumerate(apps), set(apps)
-
-    async def make(count: int) -> None:
-        for number, app in islice(unmade, count):
-            await _create(client, DEPLOYMENTS, _deployment(app, number % MEASURED_EVERY == 0))
-
-    await make(FILLING_AT_ONCE)
+    since, ends_at = await _version(client), time.perf_counter() + most_seconds
+    made, unready = 0, set[App]()
     async with aclosing(client.watch(DEPLOYMENTS, since)) as events:
-        while left:
-            thing = (await asyncio.wait_for(anext(events), PATIENCE_SECONDS)).object
-            if dig(thing, "status.availableReplicas") == REPLICAS and key_of(thing) in left:
-                left.remove(key_of(thing))
-                await make(1)
+        while True:
+            room = FILLING_AT_ONCE - len(unready) if time.perf_counter() < ends_at else 0
+            for app in apps[made : made + room]:
+                await _create(client, DEPLOYMENTS, _deployment(app, made % MEASURED_EVERY == 0))
+                unready.add(app)
+                made += 1
+            if not unready:
+                return apps[:made]
+            event = await anext(events)
+            if dig(event.object, "status.availableReplicas") == REPLICAS:
+                unready.discard(key_of(event.object))
 
 
 async def furnish(client: Client, apps: Sequence[App], numbers: range) -> None:
