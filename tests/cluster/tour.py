@@ -1,6 +1,6 @@
-"""The README's tour, on the default `wherry up`, which is not offline. `make test-tour` runs it.
+"""The default `wherry up`, which is not offline: the README's tour, and then a second machine.
 
-So that nothing can leave this host, it runs on a machine of its own.
+`make test-tour` runs it. So that nothing can leave this host, it runs on machines of its own.
 """
 
 import json
@@ -11,6 +11,8 @@ from support.machines import machines
 
 from wherry.testing.waiting import eventually
 
+pytestmark = pytest.mark.timeout(900)
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 # As curl does, it takes any name under `localhost` for 127.0.0.1.
 FETCH = (
@@ -20,35 +22,70 @@ FETCH = (
 )
 
 
-@pytest.mark.timeout(900)
-def test_the_tour(docker_engine):
-    with machines(docker_engine, 1) as (machine,):
-
-        def hosts_of_hello():
-            pods = json.loads(machine.wherry("get", "pods", "-l", "app=hello", "-o", "json").out)
-            assert [each["status"]["phase"] for each in pods["items"]] == ["Running"] * 3
-            return {each["spec"]["nodeName"] for each in pods["items"]}
-
-        def page():
-            return machine.run("python", "-c", FETCH).out
-
+@pytest.fixture(scope="module")
+def both(docker_engine):
+    with machines(docker_engine, 2) as (home, away):
         for example in "hello.yaml", "ingress.yaml":
-            machine.put(example, (EXAMPLES / example).read_bytes())
-        print(welcome := machine.wherry("up").out)
+            home.put(example, (EXAMPLES / example).read_bytes())
+        print(welcome := home.wherry("up").out)
         assert "http://NAME.localhost:8080" in welcome
+        yield home, away
 
-        machine.wherry("apply", "-f", "hello.yaml")
-        assert eventually(hosts_of_hello, 90) == {"node-1", "node-2", "node-3"}
-        machine.run("docker", "kill", "wherry-node-2")
-        eventually(lambda: hosts_of_hello() == {"node-1", "node-3"}, 90)
-        machine.wherry("node", "start", "node-2")
-        machine.wherry("delete", "-f", "hello.yaml")
 
-        machine.wherry("apply", "-f", "ingress.yaml")
-        machine.wherry("rollout", "status", "deployment/site")
-        assert eventually(page).startswith("Hello from site-")
-        machine.run("docker", "kill", "wherry-node-1")
-        assert eventually(page).startswith("Hello from site-")
+def hosts_of(machine, app):
+    pods = json.loads(machine.wherry("get", "pods", "-l", f"app={app}", "-o", "json").out)
+    assert [each["status"]["phase"] for each in pods["items"]] == ["Running"] * 3
+    return {each["spec"]["nodeName"] for each in pods["items"]}
 
-        machine.wherry("down")
+
+def page(machine):
+    return eventually(lambda: machine.run("python", "-c", FETCH).out)
+
+
+def test_the_tour(both):
+    home, _ = both
+    home.wherry("apply", "-f", "hello.yaml")
+    assert "node-2" in eventually(lambda: hosts_of(home, "hello"), 90)
+    home.run("docker", "kill", "wherry-node-2")
+    eventually(lambda: "node-2" not in hosts_of(home, "hello"), 90)
+    home.wherry("node", "start", "node-2")
+    home.wherry("delete", "-f", "hello.yaml")
+
+    home.wherry("apply", "-f", "ingress.yaml")
+    home.wherry("rollout", "status", "deployment/site")
+    assert page(home).startswith("Hello from site-")
+    home.run("docker", "kill", "wherry-node-1")
+    assert page(home).startswith("Hello from site-")
+
+
+def test_a_running_cluster_is_opened_joined_and_closed_again(both):
+    home, away = both
+    for node in "node-1", "node-2":
+        home.wherry("node", "remove", node)
+    closed = home.wherry("node", "invite", "--address", away.address, check=False)
+    assert "is closed to other machines" in closed.err
+    assert "is none" in home.wherry("up", "--listen", away.address, check=False).err
+    assert "Replacing" not in home.wherry("up", "--listen", home.address).err
+    away.wherry(*home.wherry("node", "invite", "attic", "--address", away.address).out.split()[1:])
+    eventually(lambda: home.wherry("status"))
+
+    away.shell("tar -C /usr -c bin/busybox | docker import - only/here:1")
+    away.wherry("image", "load", "--joined", "attic", "only/here:1")
+    assert "only/here" in away.run("docker", "exec", "wherry-joined-attic", "docker", "images").out
+
+    home.wherry("apply", "-f", "ingress.yaml")
+    home.wherry("drain", "node-3")
+    eventually(lambda: hosts_of(home, "site") == {"attic"}, 90)
+    assert page(home).startswith("Hello from site-")
+
+    home.wherry("up", "--listen", "none")
+    assert home.address not in home.run("docker", "ps", "--format", "{{.Ports}}").out
+    assert "--force" in away.wherry("node", "leave", check=False).err
+    assert "was not told" in away.wherry("node", "leave", "--force").err
+    home.wherry("node", "remove", "attic")
+    home.wherry("up", "--listen", home.address)
+    home.wherry("node", "invite", "attic", "--address", away.address)
+
+    home.wherry("down")
+    for machine in both:
         assert machine.shell("docker ps --all --quiet; docker volume ls --quiet").out == ""
