@@ -24,7 +24,9 @@ from .target import is_true
 
 META_VERSIONS = ("meta.k8s.io/v1", "meta.k8s.io/v1beta1")
 METADATA_ONLY = "PartialObjectMetadata"
-MOST_AT_ONCE = 4000  # A longer list goes out in pieces, or every other request would wait for it.
+# A longer list goes out in pieces. Other requests need not wait for it, the client reads one piece
+# while we encrypt the next, and no buffer of megabytes is made for each of the copies on the way.
+MOST_AT_ONCE = 500
 STALLED_SECONDS = 60
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-ITEMS_A_TURN = 250
+ITEMS_A_TURN = 100
 
 
 async def in_turns(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:
