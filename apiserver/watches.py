@@ -24,8 +24,10 @@ DEFAULT_SECONDS, MOST_SECONDS = (1800, 3600), 86400  # Ending now and then check
 STALLED_SECONDS = 15
 PIECE_BYTES = 256 << 10
 # A write costs both ends far more than an event does. So after a burst of single events, those of
-# a busy watch are gathered for a moment and sent together.
-BURST, PACE_SECONDS = 15, 0.03
+# a busy watch are gathered for a moment and sent together. The more watches get the same events,
+# the longer the moment, or writing to them all would take the whole of it.
+BURST_SECONDS = 0.45  # Of pace that a quiet watch saves up.
+LEAST_PACE_SECONDS, MOST_PACE_SECONDS, PACE_SECONDS_A_WATCHER = 0.03, 0.1, 0.001
 INITIAL_END = {"k8s.io/initial-events-end": "true"}
 
 
@@ -90,13 +92,19 @@ async def _events(
                 due = min(ends_at, loop.time() + BOOKMARK_SECONDS)
                 alarm = loop.call_at(due, watcher.wake.set)
             now = loop.time()
-            if (next_write := max(next_write, now - BURST * PACE_SECONDS) + PACE_SECONDS) > now:
+            if (next_write := paced(next_write, now, watcher.audience)) > now:
                 await asyncio.sleep(next_write - now)
     except ApiError as error:  # From a conversion webhook.
         yield _line(b"ERROR", encode(error.status()))
     finally:
         alarm.cancel()
         shelf.detach(watcher)
+
+
+def paced(allowed_at: float, now: float, audience: int) -> float:
+    """When a watch may write next, having used the write that it was allowed at that time."""
+    pace = min(max(audience * PACE_SECONDS_A_WATCHER, LEAST_PACE_SECONDS), MOST_PACE_SECONDS)
+    return max(allowed_at, now - BURST_SECONDS) + pace
 
 
 def _backlog(shelf: Shelf, options: ListOptions, start: int) -> list[Notice]:

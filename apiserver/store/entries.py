@@ -85,6 +85,7 @@ class Event:
     stamp: Stamp
     old: Entry | None
     new: Entry | None
+    audience: int = field(default=0, init=False)  # How many watchers have taken it.
     _departed: bytes | None = field(default=None, init=False)
 
     def seen_through(self, query: Query) -> tuple[bytes, bytes] | None:

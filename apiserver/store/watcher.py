@@ -22,11 +22,14 @@ class Watcher:
         self._after = after
         self._waiting: list[Notice] = []
         self._waiting_bytes = 0
+        self._latest: Event | None = None
 
     def offer(self, event: Event) -> None:
         if self.closed or event.revision <= self._after:
             return
         if notice := event.seen_through(self.query):
+            event.audience += 1
+            self._latest = event
             self._waiting.append(notice)
             self._waiting_bytes += len(notice[1])
             if len(self._waiting) > MOST_WAITING_EVENTS or self._waiting_bytes > MOST_WAITING_BYTES:
@@ -37,6 +40,11 @@ class Watcher:
         taken, self._waiting, self._waiting_bytes = self._waiting, [], 0
         self.wake.clear()
         return taken
+
+    @property
+    def audience(self) -> int:
+        """How many watchers got the last event that this one got."""
+        return self._latest.audience if self._latest else 0
 
     @property
     def is_over(self) -> bool:

@@ -17,6 +17,7 @@ from wherry.apiserver.store.entries import Query, stored_form
 from wherry.apiserver.store.envelope import FORMAT, Envelopes, Stamp
 from wherry.apiserver.store.keys import DELETED_BY
 from wherry.apiserver.store.watcher import Watcher
+from wherry.apiserver.watches import paced
 
 ENVELOPES = Envelopes({"one": bytes(32)})
 QUERIES = [
@@ -172,6 +173,28 @@ def test_a_watcher_that_falls_behind_is_closed_rather_than_given_a_gap(monkeypat
     cache.shelf("pods").attach(watcher)
     cache.advance([put(revision) for revision in range(2, 7)])
     assert (watcher.closed, watcher.take()) == (True, [])
+
+
+def test_a_watcher_knows_how_many_got_the_same_event():
+    cache, queries = new_cache(), [Query(), Query("a"), Query(labels=parse_labels("env=test"))]
+    all_, in_a, other = group = [Watcher(query, after=1) for query in queries]
+    for watcher in group:
+        cache.shelf("pods").attach(watcher)
+    cache.advance([put(2)])
+    assert (all_.audience, in_a.audience, other.audience) == (2, 2, 0)
+    cache.advance([put(3, namespace="b")])
+    assert (all_.audience, in_a.audience) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("audience", "burst", "pace"), [(1, 14, 0.03), (80, 5, 0.08), (5000, 4, 0.1)]
+)
+def test_a_watch_is_paced_after_a_burst_and_more_in_a_crowd(audience, burst, pace):
+    times = [paced(float("-inf"), 0, audience)]
+    for _ in range(20):
+        times.append(paced(times[-1], 0, audience))
+    assert sum(each < -1e-9 for each in times) == burst
+    assert times[-1] - times[-2] == pytest.approx(pace)
 
 
 def test_a_delete_is_credited_to_the_writer_that_its_transaction_names():
