@@ -3,6 +3,8 @@
 A new verb is a module with a typer `app`, and a line in `VERBS`.
 """
 
+import atexit
+import gc
 import io
 import os
 import shlex
@@ -73,6 +75,10 @@ _GLOBAL_FLAGS = ("-n", "--namespace", "--kubeconfig", "--context")
 
 
 def main() -> None:
+    # Most commands are over in a moment. Searching the modules for garbage, as they are imported
+    # and again at the exit, would be a good part of it.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Otherwise httpx loads its own command line, and with it click, rich and pygments.
     sys.modules.setdefault("httpx._main", cast(Any, None))
     if isinstance(sys.stdout, io.TextIOWrapper):  # Manifests are UTF-8, whatever the locale.
