@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ from docker.types import IPAMConfig, IPAMPool
 from wherry.api.objects import Json
 from wherry.failure import Failure
 
-from . import layout, way_out
+from . import direct_files, layout, way_out
 from .archives import archive
 from .definition import components, container_name
 from .engine import PARALLEL_CALLS, engine_errors
@@ -281,6 +281,8 @@ class DockerRunner:
             api.create_volume(full_name(self.settings, volume), labels=self._labels())
         first, *others = [(full_name(self.settings, n), at) for n, at in wanted.networks.items()]
         labels = {**self._labels(), COMPONENT_LABEL: component, LAYOUT_LABEL: _hash(wanted)}
+        direct = direct_files.mounts(api.inspect_image(wanted.image))
+        wanted = replace(wanted, mounts=[*direct, *wanted.mounts])
         api.create_container_from_config(  # type: ignore[no-untyped-call]
             _configuration(self.settings, wanted, labels, *first), wanted.name
         )

@@ -8,6 +8,7 @@ those files are mounted, read-only, from the folder in which the engine keeps th
 import json
 
 from docker import DockerClient
+from docker.errors import DockerException
 from docker.types import Mount as DockerMount
 
 from wherry.api.objects import Json
@@ -36,14 +37,17 @@ def labels_for(client: DockerClient, below: str, new_folder: str) -> dict[str, s
     if not (folders := layer_folders(client.api.inspect_image(below))):
         return {}
     wanted = " ".join(f"*/{each}" for each in PATTERNS)
-    listing = client.containers.run(
-        below,
-        ["sh", "-c", f"cd /layers; find {wanted} -maxdepth 0 -type d,f || true"],
-        mounts=[DockerMount(f"/layers/{n}", at, "bind", True) for n, at in enumerate(folders)],
-        network_mode="none",
-        log_config={"type": "json-file"},
-        remove=True,
-    )
+    try:
+        listing = client.containers.run(
+            below,
+            ["sh", "-c", f"cd /layers; find {wanted} -maxdepth 0 -type d,f || true"],
+            mounts=[DockerMount(f"/layers/{n}", at, "bind", True) for n, at in enumerate(folders)],
+            network_mode="none",
+            log_config={"type": "json-file"},
+            remove=True,
+        )
+    except DockerException:  # An engine that will not mount its own folders is only slower.
+        return {}
     return {LABEL: json.dumps({**sole_layers(listing.decode()), new_folder: len(folders)})}
 
 
