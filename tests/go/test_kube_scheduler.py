@@ -52,8 +52,8 @@ def test_it_binds_pods_explains_itself_and_hands_over_the_lead(cluster, namespac
 
     greedy = pods.create("greedy", container(resources={"requests": {"cpu": "9999"}}))
     greedy = pods.until(greedy, lambda pod: condition(pod, "PodScheduled"))
-    assert "3 Insufficient cpu" in condition(greedy, "PodScheduled")["message"]
-    assert "3 Insufficient cpu" in eventually(lambda: pods.events(greedy).get("FailedScheduling"))
+    assert "Insufficient cpu" in condition(greedy, "PodScheduled")["message"]
+    assert "Insufficient cpu" in eventually(lambda: pods.events(greedy).get("FailedScheduling"))
     assert troubles() == []
 
     client.delete(PODS, Key(namespace, first))

@@ -42,7 +42,8 @@ def imported_image(engine, name, files, *changes):
 def program_image(engine, program):
     """Nothing but one program, which is the entry point."""
     name = Path(program).name
-    files = {f"/{name}": program, **_libraries([program])}
+    # A Go program that uses no library may still need the loader, and `ldd` does not say so.
+    files = {f"/{name}": program, **_libraries([program, "/bin/true"])}
     return imported_image(engine, name, files, f'ENTRYPOINT ["/{name}"]')
 
 
