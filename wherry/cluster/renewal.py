@@ -34,6 +34,7 @@ from .readiness import can_serve, wait_until_usable
 
 # `node.sh` starts them again.
 RESTART_IN_NODE = ["sh", "-c", "kill $(cat /run/kubelet.pid /run/proxy.pid)"]
+END_CONTAINER = ["sh", "-c", "kill 1"]  # Its restart policy brings it back.
 SETTLE_SECONDS = 5  # For one replica to be back before the next one goes.
 
 
@@ -86,6 +87,8 @@ def _renew_container(client: DockerClient, summary: Json, signers: Sequence[Pair
     container.put_archive(PLACES.credentials, archive(due, 0o600, time.time(), owner))
     if NODE_SUPERVISOR[1] in container.attrs["Args"]:
         container.exec_run(RESTART_IN_NODE)
+    elif summary["Labels"][COMPONENT_LABEL] == "cloud":
+        container.exec_run(END_CONTAINER)  # Some engines give up a restart whose caller has gone.
     elif container.attrs["Path"] != PLACES.etcd:
         container.restart()
         time.sleep(SETTLE_SECONDS)
