@@ -40,7 +40,7 @@ def test_it_binds_pods_explains_itself_and_hands_over_the_lead(cluster, namespac
         log = run("logs", "--selector=app=second", "--tail=-1")
         found = re.findall(r"^[WEF]\d{4} .*|.*Warning.*", log, re.MULTILINE)
         # It says the first in any pod. Two copies that start together race for the Lease.
-        return [x for x in found if not re.search('Neither --kubeconfig|"second" already', x)]
+        return [x for x in found if not re.search("Neither --kubeconfig|already exists", x)]
 
     first = eventually(leader)
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}

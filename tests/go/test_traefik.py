@@ -36,8 +36,8 @@ def test_traefik_serves_an_ingress_and_follows_its_pods(cluster, namespace, run,
         return True
 
     with scratch_namespace(client) as shop:
-        pods = deploy_example(client, shop)
         client.create(SERVICES, a_balancer(shop, 80, type="ClusterIP"))
+        pods = deploy_example(client, shop)
         ingress = an_ingress(shop)
         ingress["spec"]["ingressClassName"] = "traefik"
         key = key_of(client.create(INGRESSES, ingress))
