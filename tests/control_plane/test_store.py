@@ -18,6 +18,7 @@ from wherry.testing.clusters import local_cluster
 from wherry.testing.waiting import eventually
 
 MAPS = "/api/v1/namespaces/default/configmaps"
+API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,10 @@ def test_without_etcd_the_answer_is_503_and_a_watch_then_goes_on_where_it_was(fr
 
 def test_a_restarted_server_serves_the_same_objects_and_writes_nothing(fragile):
     with Wire(fragile.config) as wire:
+        groups = wire.ok("GET", "/apis")["groups"]
+        served = {f"{each['version']}.{x['name']}" for x in groups for each in x["versions"]}
+        # A new server writes its APIServices just after it becomes ready.
+        eventually(lambda: served <= set(names(wire.ok("GET", API_SERVICES))))
         wire.ok("POST", MAPS, config_map("kept"))
         before = wire.ok("GET", MAPS)
     fragile.kill("apiserver")
