@@ -6,24 +6,27 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import Protocol
 
-from wherry.client.asynchronous import Client
-from wherry.client.config import load_config
-from wherry.client.daemon import run_daemon
-from wherry.client.events import Recorder
-from wherry.client.informer import Informers
-from wherry.client.monitoring import MetricsPort
-from wherry.cluster.definition import LENDER_PORT
+from wherry.client.imports import cheap_imports
 
-from . import published
-from .balancer_containers import BalancerContainers
-from .engine import DockerEngine
-from .fencer import Fencer
-from .keeper import Keeper
-from .lender import Lender
-from .live_nodes import LiveNodes
-from .load_balancers import LoadBalancers
-from .machines import Machines
-from .renewer import Renewer
+with cheap_imports():
+    from wherry.client.asynchronous import Client
+    from wherry.client.config import load_config
+    from wherry.client.daemon import run_daemon
+    from wherry.client.events import Recorder
+    from wherry.client.informer import Informers
+    from wherry.client.monitoring import MetricsPort
+    from wherry.cluster.definition import LENDER_PORT
+
+    from . import published
+    from .balancer_containers import BalancerContainers
+    from .engine import DockerEngine
+    from .fencer import Fencer
+    from .keeper import Keeper
+    from .lender import Lender
+    from .live_nodes import LiveNodes
+    from .load_balancers import LoadBalancers
+    from .machines import Machines
+    from .renewer import Renewer
 
 METRICS_PORT = 10258
 
