@@ -281,7 +281,7 @@ class DockerRunner:
             api.create_volume(full_name(self.settings, volume), labels=self._labels())
         first, *others = [(full_name(self.settings, n), at) for n, at in wanted.networks.items()]
         labels = {**self._labels(), COMPONENT_LABEL: component, LAYOUT_LABEL: _hash(wanted)}
-        direct = direct_files.mounts(api.inspect_image(wanted.image))
+        direct = direct_files.mounts(self.client.images.get(wanted.image).attrs)
         wanted = replace(wanted, mounts=[*direct, *wanted.mounts])
         api.create_container_from_config(  # type: ignore[no-untyped-call]
             _configuration(self.settings, wanted, labels, *first), wanted.name

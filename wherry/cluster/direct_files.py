@@ -9,6 +9,7 @@ import json
 
 from docker import DockerClient
 from docker.errors import DockerException
+from docker.types import LogConfig
 from docker.types import Mount as DockerMount
 
 from wherry.api.objects import Json
@@ -34,7 +35,7 @@ PATTERNS = (
 
 def labels_for(client: DockerClient, below: str, new_folder: str) -> dict[str, str]:
     """For an image that adds a folder to `below`. Only a container can look into the layers."""
-    if not (folders := layer_folders(client.api.inspect_image(below))):
+    if not (folders := layer_folders(client.images.get(below).attrs)):
         return {}
     wanted = " ".join(f"*/{each}" for each in PATTERNS)
     try:
@@ -43,7 +44,7 @@ def labels_for(client: DockerClient, below: str, new_folder: str) -> dict[str, s
             ["sh", "-c", f"cd /layers; find {wanted} -maxdepth 0 -type d,f || true"],
             mounts=[DockerMount(f"/layers/{n}", at, "bind", True) for n, at in enumerate(folders)],
             network_mode="none",
-            log_config={"type": "json-file"},
+            log_config=LogConfig(type="json-file"),
             remove=True,
         )
     except DockerException:  # An engine that will not mount its own folders is only slower.
