@@ -60,7 +60,7 @@ def test_the_tour(both):
 
 def test_a_running_cluster_is_opened_joined_and_closed_again(both):
     home, away = both
-    for node in "node-1", "node-2":
+    for node in "node-1", "node-2":  # The node that joins gets an address that was just in use.
         home.wherry("node", "remove", node)
     closed = home.wherry("node", "invite", "--address", away.address, check=False)
     assert "is closed to other machines" in closed.err

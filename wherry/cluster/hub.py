@@ -16,6 +16,7 @@ import argparse
 import asyncio
 import logging
 import secrets
+import socket
 import subprocess
 import time
 from collections.abc import Awaitable, Callable, Iterable
@@ -158,6 +159,9 @@ class Hub:
         for member in (each for each in wanted.members.values() if each not in kept):
             _tell(["ip", "-batch", "-"], uplinks.hub_links(member))
             _tell(["bridge", "-batch", "-"], [uplinks.hub_forwarding(member)])
+            with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
+                wire.bind(("eth0", 0))
+                wire.send(uplinks.announcement(member, wire.getsockname()[-1]))
         write_private(self._record, msgspec.json.encode(wanted))
         self._roster = wanted
 

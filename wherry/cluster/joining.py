@@ -33,7 +33,7 @@ LOOK_SECONDS = 0.25
 # From the node, once its end of the tunnel is there. Its kubelet would only go on trying.
 KNOCK = f"""
 timeout 60 sh -c 'until bridge fdb show dev {uplinks.UPLINK} | grep -q dst; do sleep 0.1; done'
-timeout 10 bash -c 'until : </dev/tcp/apiserver/{API_PORT}; do sleep 0.2; done'
+timeout 15 sh -c 'until timeout 2 bash -c ": </dev/tcp/apiserver/{API_PORT}"; do sleep 0.2; done'
 """
 
 

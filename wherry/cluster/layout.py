@@ -196,7 +196,7 @@ def _hub(settings: Settings, plain: Container) -> Container:
             "net.ipv4.conf.default.rp_filter": "1",  # None of them can send as another.
             "net.ipv4.conf.all.rp_filter": "1",
         },
-        cap_add=["NET_ADMIN"],
+        cap_add=["NET_ADMIN", "NET_RAW"],
     )
 
 

@@ -5,6 +5,7 @@ component need know where it runs. Each end is a container behind its machine's 
 at a published UDP port. That port, with the tunnel's id, tells the nodes of one machine apart.
 """
 
+import struct
 from collections.abc import Collection, Iterator
 
 from wherry.rules.pod_network import MTU
@@ -66,6 +67,13 @@ def hub_links(member: Member) -> Iterator[str]:
 
 def hub_forwarding(member: Member) -> str:
     return _leading_to(hub_device(member), member.application.endpoint)
+
+
+def announcement(member: Member, own_ethernet: bytes) -> bytes:
+    """An ARP frame that claims its address. Others may still know it as a removed node's."""
+    address = node_network(member.terms.network)[member.terms.host].packed
+    request = struct.pack("!HHHBBH", 0x0806, 1, 0x0800, 6, 4, 1)  # ARP, of IPv4 on Ethernet.
+    return b"\xff" * 6 + own_ethernet + request + own_ethernet + address + bytes(6) + address
 
 
 def _device(name: str, ethernet: str, tunnel_id: int) -> str:
