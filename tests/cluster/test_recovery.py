@@ -25,12 +25,12 @@ from wherry.testing.waiting import eventually
 pytestmark = pytest.mark.timeout(480)  # One test starts three clusters.
 
 # All that a copy could lose: owners, modes, links of both kinds, and odd names. No pod mounts
-# this folder, as its fsGroup would change them.
+# this folder: an fsGroup would change the modes, as it does the diary's at each start.
 ODDITIES = """mkdir /var/lib/wherry/volumes/odd; cd /var/lib/wherry/volumes/odd
 mkdir -m 2750 sub; echo kept > "sub/é $(printf '%0120d' 1)"; chown -R 12:34 sub
 echo twice > one; ln one two; ln -s /etc/passwd out; mkfifo pipe
 touch program; chmod 4711 program"""
-LISTING = r"""cd /var/lib/wherry/volumes; find . -printf '%p %y %U %m %n %l\n' | sort
+LISTING = r"""cd /var/lib/wherry/volumes; find . ! -name diary -printf '%p %y %U %m %n %l\n' | sort
 cat */sub/* */two"""
 HOLD_FROZEN = """
 import sys
