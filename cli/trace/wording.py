@@ -96,7 +96,7 @@ def _minor(change: Change) -> str:
 def _count(change: Change) -> str | None:
     """A status leaves out what is zero."""
     old, new = change.old or 0, change.new or 0
-    is_count = change.path.startswith("status.") and type(old) is type(new) is int
+    is_count = change.path.startswith("status.") and type(old) is type(new) is int and old != new
     return f"{change.path.removeprefix('status.')}: {old} → {new}" if is_count else None
 
 

@@ -39,6 +39,7 @@ def test_a_writer_goes_by_its_authenticated_user(writer, expected):
     [
         ([("spec.replicas", 3, 5)], "spec.replicas: 3 → 5"),
         ([("status.readyReplicas", 1, None)], "readyReplicas: 1 → 0"),
+        ([("status.ready", None, 0)], "status.ready: 0"),
         (
             [
                 ("spec.nodeName", None, "n"),
