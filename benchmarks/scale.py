@@ -61,7 +61,8 @@ async def measure(
 ) -> list[Column]:
     pids, columns = {name: pid_of(cluster, name) for name in COMPONENTS}, []
     note(f"{nodes} nodes are up, in {cluster.runner.home.path}: {pids}")
-    async with Client(cluster.config, "benchmark") as client, load.node_alarms(client) as alarms:
+    client = Client(cluster.config, "benchmark", deadline_seconds=300)
+    async with client, load.node_alarms(client) as alarms:
         with Costs(pids) as filling:
             apps = await load.fill(client, load.apps(nodes), given.most_fill_seconds)
         pods = len(apps) * load.REPLICAS
