@@ -16,9 +16,21 @@ from .terminal import Columns, complain, say, warn
 
 app = typer.Typer()
 verbs = typer.Typer(no_args_is_help=True)
-app.add_typer(verbs, name="snapshot", help="Save a whole cluster to a file, or restore one.")
+app.add_typer(verbs, name="snapshot")
 
 WHICH = "A name, or with a slash or a dot in it, a file."
+
+
+@verbs.callback()
+def _snapshot() -> None:
+    """Save a whole cluster to a file, or restore one.
+
+    \b
+    Examples:
+      wherry snapshot save before-upgrade
+      wherry snapshot list
+      wherry snapshot restore before-upgrade
+    """
 
 
 @verbs.command()

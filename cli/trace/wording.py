@@ -90,6 +90,8 @@ def _headline(change: Change) -> str:
 def _minor(change: Change) -> str:
     if change.path.endswith(".observedGeneration") and change.new:
         return f"has seen generation {shown(change.new)}"
+    if condition := _CONDITION.fullmatch(change.path):
+        return f"its condition {condition[1]} changed"
     return _count(change) or field(change)
 
 

@@ -5,7 +5,7 @@ from support.placement import a_node, a_pod
 
 from wherry.api.errors import Forbidden
 from wherry.api.kinds import EVENTS, NODES, PODS
-from wherry.client.protocol import Listing
+from wherry.client.protocol import path
 from wherry.client.writes import WriteLog
 from wherry.scheduler import core
 from wherry.scheduler.loop import Scheduler
@@ -25,9 +25,11 @@ async def first_binds(count, refusals=()):
                 raise refusals.pop()
 
     client = AsyncMock(writes=WriteLog(), watch=watch)
-    client.list.side_effect = lambda kind, **_: Listing(
-        {PODS: [a_pod()], NODES: [a_node()]}.get(kind, []), 7
-    )
+    listed = {path(PODS): [a_pod()], path(NODES): [a_node()]}
+    client.send.side_effect = lambda request: {
+        "items": listed.get(request.path),
+        "metadata": {"resourceVersion": "7"},
+    }
     client.create.side_effect, client.find.return_value = create, a_pod()
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
         running = tasks.create_task(Scheduler(client, "test", retry_seconds=0.05).run())
