@@ -4,48 +4,22 @@
 """
 
 import shlex
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from . import node
+from .lifecycle_flags import Capacity, Labels, Name, Taints, cluster_names, flag, home_of, report
+
 if TYPE_CHECKING:
-    from wherry.cluster.home import Home
     from wherry.cluster.runner import Runner
 
 app = typer.Typer()
-node_app = typer.Typer(no_args_is_help=True)
 image_app = typer.Typer(no_args_is_help=True)
-app.add_typer(node_app, name="node", help="Add or remove a node, or make it fail.")
+app.add_typer(node.app, name="node", help="Add or remove a node, or make it fail.")
 app.add_typer(image_app, name="image", help="Bring the host's images to the nodes.")
-
-
-def _cluster_names() -> list[str]:
-    from wherry.cluster.home import all_homes
-
-    return sorted(all_homes())
-
-
-Name = Annotated[
-    str | None,
-    typer.Option(
-        "--name",
-        help="Which cluster. By default the one named wherry, or else the only one.",
-        autocompletion=_cluster_names,
-    ),
-]
-Node = Annotated[str, typer.Argument(help="The node's name, such as node-2.")]
-
-
-def flag(names: str, meaning: str) -> object:
-    return typer.Option(names, help=meaning, show_default=False)
-
-
-Labels = Annotated[list[str] | None, flag("--label", "KEY=VALUE for a new node.")]
-Taints = Annotated[list[str] | None, flag("--taint", "KEY[=VALUE]:EFFECT for a new node.")]
-Capacity = Annotated[list[str] | None, flag("--capacity", "RESOURCE=QUANTITY for a new node.")]
 
 
 @app.command()
@@ -149,7 +123,7 @@ def up(
         listen=listen,
         traits=Traits(labels or (), taints or (), capacity or ()),
     )
-    welcome(lifecycle.up(home_for(name), choices, _report), began)
+    welcome(lifecycle.up(home_for(name), choices, report), began)
 
 
 @app.command()
@@ -162,7 +136,7 @@ def stop(name: Name = None) -> None:
     """
     from wherry.cluster import lifecycle
 
-    lifecycle.stop(home := _home(name))
+    lifecycle.stop(home := home_of(name))
     print(f"Cluster {home.name!r} stopped. 'wherry start' resumes it.")
 
 
@@ -177,13 +151,13 @@ def start(name: Name = None) -> None:
     began = time.monotonic()
     from wherry.cluster import lifecycle
 
-    welcome(lifecycle.start(_home(name), _report), began)
+    welcome(lifecycle.start(home_of(name), report), began)
 
 
 @app.command()
 def down(
     name: Annotated[
-        str, typer.Option(help="Which cluster.", autocompletion=_cluster_names)
+        str, typer.Option(help="Which cluster.", autocompletion=cluster_names)
     ] = "wherry",
 ) -> None:
     """Delete a cluster and all its data.
@@ -195,10 +169,10 @@ def down(
     from wherry.cluster import lifecycle
     from wherry.cluster.home import home_for
 
-    if lifecycle.down(home_for(name), _report):
+    if lifecycle.down(home_for(name), report):
         print(f"Cluster {name!r} deleted.")
     else:
-        others = ", ".join(_cluster_names())
+        others = ", ".join(cluster_names())
         hint = f" With --name, delete one of: {others}" if others else ""
         print(f"There is no cluster named {name!r}.{hint}")
 
@@ -227,7 +201,7 @@ def status(
     from .terminal import say
 
     text_of = format_named(output.removeprefix("="))  # As kubectl reads `-o=json`.
-    found = status_of(runner_for(_home(name)))
+    found = status_of(runner_for(home_of(name)))
     say(text_of(found), end="")
     raise typer.Exit(EXIT_CODES[found["health"]])
 
@@ -246,197 +220,13 @@ def kubeconfig(
       export KUBECONFIG=$(wherry kubeconfig)
       wherry kubeconfig --merge
     """
-    home = _home(name)
+    home = home_of(name)
     if merge:
         from wherry.cluster import kubeconfigs
 
         print(kubeconfigs.merge(home))
     else:
         print(home.kubeconfig)
-
-
-@node_app.command("add")
-def add_node(
-    node: Annotated[str | None, typer.Argument(help="By default the next free node-N.")] = None,
-    name: Name = None,
-    labels: Labels = None,
-    taints: Taints = None,
-    capacity: Capacity = None,
-) -> None:
-    """Add a real node, and return when it is Ready.
-
-    \b
-    Examples:
-      wherry node add
-      wherry node add gpu --label accelerator=yes --taint gpu:NoSchedule --capacity cpu=2
-    """
-    from wherry.cluster import nodes
-    from wherry.cluster.traits import Traits
-
-    traits = Traits(labels or (), taints or (), capacity or ())
-    print(f"node/{nodes.add_node(_home(name), node, traits, _report)} added")
-
-
-@node_app.command("remove")
-def remove_node(node: Node, name: Name = None) -> None:
-    """Stop a node and delete it, with its pods and its data.
-
-    \b
-    Example:
-      wherry node remove node-3
-    """
-    from wherry.cluster import invitations, nodes
-
-    if node in (home := _home(name)).load().joined:
-        invitations.expel(home, node)
-        _report(f"If it still runs, stop it on its machine with 'wherry node leave {node}'.")
-    else:
-        nodes.remove_node(home, node)
-    print(f"node/{node} removed")
-
-
-@node_app.command("invite")
-def invite_node(
-    address: Annotated[str, flag("--address", "The other machine's ADDRESS[:PORT].")],
-    node: Annotated[str | None, typer.Argument(help="By default the next free node-N.")] = None,
-    name: Name = None,
-    ttl: Annotated[str, typer.Option(help="How long the token lasts.")] = "1h",
-    labels: Labels = None,
-    taints: Taints = None,
-    capacity: Capacity = None,
-) -> None:
-    """Print the command by which another machine adds one node.
-
-    The cluster must have been opened with 'wherry up --listen ADDRESS'.
-
-    \b
-    Example:
-      wherry node invite attic --address 192.168.1.30 --ttl 10m --label disk=ssd
-    """
-    from wherry.cluster import invitations
-    from wherry.cluster.endpoints import parse_endpoint
-    from wherry.cluster.traits import Traits
-
-    from .flags import seconds
-
-    parse_endpoint("--address", address)
-    traits = Traits(labels or (), taints or (), capacity or ())
-    ticket = invitations.invite(_home(name), node, traits, seconds("--ttl", ttl))
-    _report(f"To add {ticket.node}, run this on the other machine within {ttl}:")
-    proofs = f"--token {ticket.token} --ca-pin {ticket.pin}"
-    print(f"wherry node join {ticket.hub} --address {address} {proofs}")
-
-
-@node_app.command("join")
-def join_node(
-    hub: Annotated[str, typer.Argument(metavar="ADDRESS[:PORT]", help="The cluster's --listen.")],
-    token: Annotated[str, flag("--token", "From 'wherry node invite'.")],
-    ca_pin: Annotated[str, flag("--ca-pin", "The hash of the cluster's CA, from the same line.")],
-    address: Annotated[str, flag("--address", "This machine's ADDRESS[:PORT], to listen on.")],
-    privileged: Annotated[bool, flag("--privileged", "For hosts where nodes need it.")] = False,
-) -> None:
-    """Run a node here for another machine's cluster, and return when it is Ready.
-
-    It opens one UDP port to that machine. Traffic between nodes is not encrypted.
-
-    \b
-    Example:
-      wherry node join 192.168.1.20 --address 192.168.1.30 --token TOKEN --ca-pin sha256:HASH
-    """
-    from wherry.cluster import joining
-    from wherry.cluster.endpoints import parse_endpoint
-
-    far = parse_endpoint("join", hub)
-    near = parse_endpoint("--address", address, default_port=0)
-    joined = joining.join(far, token, ca_pin, near, privileged, _report)
-    _report(f"It takes the cluster's traffic, which is not encrypted, at {joined.own} (UDP).")
-    print(f"node/{joined.terms.node} joined")
-
-
-@node_app.command("leave")
-def leave_node(
-    node: Annotated[str | None, typer.Argument(help="By default this machine's only one.")] = None,
-    force: Annotated[bool, flag("--force", "Even if the cluster does not answer.")] = False,
-) -> None:
-    """Take a node of this machine out of the cluster that it joined, and delete its data.
-
-    \b
-    Example:
-      wherry node leave attic
-    """
-    from wherry.cluster import joining
-
-    print(f"node/{joining.leave(node, force, _report)} left")
-
-
-@node_app.command("kill")
-def kill_node(node: Node, name: Name = None) -> None:
-    """Cut a node's power. It stays dead until 'wherry node start'.
-
-    \b
-    Example:
-      wherry node kill node-2
-    """
-    from wherry.cluster import nodes
-
-    nodes.kill_node(_home(name), node)
-    print(f"node/{node} killed")
-
-
-@node_app.command("start")
-def start_node(node: Node, name: Name = None) -> None:
-    """Start a dead node, and return when it is Ready.
-
-    \b
-    Example:
-      wherry node start node-2
-    """
-    from wherry.cluster import nodes
-
-    nodes.start_node(_home(name), node, _report)
-    print(f"node/{node} started")
-
-
-@node_app.command("pause")
-def pause_node(node: Node, name: Name = None) -> None:
-    """Freeze a node with its pods, until 'wherry node heal'.
-
-    \b
-    Example:
-      wherry node pause node-2
-    """
-    from wherry.cluster import drills
-
-    drills.pause_node(_home(name), node)
-    print(f"node/{node} paused")
-
-
-@node_app.command("partition")
-def partition_node(node: Node, name: Name = None) -> None:
-    """Cut a node off from the API server and all other nodes. Its pods keep running.
-
-    \b
-    Example:
-      wherry node partition node-2
-    """
-    from wherry.cluster import drills
-
-    drills.partition_node(_home(name), node)
-    print(f"node/{node} partitioned")
-
-
-@node_app.command("heal")
-def heal_node(node: Node, name: Name = None) -> None:
-    """End a pause or a partition, and return when the node is Ready.
-
-    \b
-    Example:
-      wherry node heal node-2
-    """
-    from wherry.cluster import drills
-
-    drills.heal_node(_home(name), node, _report)
-    print(f"node/{node} healed")
 
 
 @image_app.command("load")
@@ -456,21 +246,11 @@ def load_images(
     from wherry.cluster import node_images, nodes
 
     if joined is None:
-        node_images.load_images(nodes.docker_runner(_home(name)), images, print)
+        node_images.load_images(nodes.docker_runner(home_of(name)), images, print)
     else:
         from wherry.cluster import joining
 
         joining.load_images(joined, images, print)
-
-
-def _home(name: str | None) -> "Home":
-    from wherry.cluster.home import find_home
-
-    return find_home(name)
-
-
-def _report(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 def welcome(runner: "Runner", began: float) -> None:

@@ -11,7 +11,8 @@ from wherry.cluster.home import find_home, home_for
 from wherry.cluster.snapshots import shelf
 from wherry.failure import Failure
 
-from .lifecycle import Name, flag, welcome
+from .lifecycle import welcome
+from .lifecycle_flags import Name, flag
 from .terminal import Columns, complain, say, warn
 
 app = typer.Typer()

@@ -58,6 +58,17 @@ def test_the_tour(both):
     assert page(home).startswith("Hello from site-")
 
 
+@pytest.mark.parametrize("event", ["restart_daemon", "reboot"])
+def test_the_cluster_comes_back_by_itself(both, event):
+    home, _ = both
+    home.wherry("node", "start", "node-1")
+    home.wherry("create", "configmap", name := event.replace("_", "-"))
+    getattr(home, event)()
+    eventually(lambda: home.wherry("status"), 180)
+    home.wherry("get", "configmap", name)
+    eventually(lambda: home.run("python", "-c", FETCH).out.startswith("Hello from site-"), 120)
+
+
 def test_a_running_cluster_is_opened_joined_and_closed_again(both):
     home, away = both
     for node in "node-1", "node-2":  # The node that joins gets an address that was just in use.
