@@ -17,7 +17,7 @@ from aiohttp.typedefs import Handler
 from wherry.api.errors import ApiError, BadRequest
 from wherry.api.kinds import PODS
 from wherry.api.objects import encode
-from wherry.client import protocol
+from wherry.client import informer, protocol
 from wherry.client.asynchronous import Client
 from wherry.failure import Failure
 
@@ -32,7 +32,6 @@ MOST_NAMES, LOG_LINES = 12, 300
 
 
 async def serve(connection: Connection, port: int, browser: bool) -> None:
-    logging.getLogger("wherry").setLevel(logging.ERROR)  # The page tells when the server is away.
     async with Client(connection.config, "wherry-dashboard") as client:
         board = Board(client, connection.namespace)
         await board.find_rights()
@@ -47,6 +46,7 @@ async def serve(connection: Connection, port: int, browser: bool) -> None:
             if browser:
                 link = f"{root}/{site.new_ticket()}"
                 threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+            informer.log.setLevel(logging.ERROR)  # The page tells when the server is away.
             await board.run()
         finally:
             await runner.cleanup()

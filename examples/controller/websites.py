@@ -14,6 +14,7 @@ from wherry.client.daemon import run_daemon
 from wherry.client.informer import Informers
 
 WEBSITES = Kind("example.com/v1", "Website", "websites")
+OURS = {"manager": "websites", "force": True}  # The fields that we apply are ours alone.
 
 
 def deployment_for(website):
@@ -40,9 +41,7 @@ async def main():
             if not (website := websites.get(key)) or is_deleting(website):
                 return  # The garbage collector removes what it owned.
             wanted = deployment_for(website)
-            got = await client.patch(
-                DEPLOYMENTS, key, wanted, "apply", manager="websites", force=True
-            )
+            got = await client.patch(DEPLOYMENTS, key, wanted, "apply", **OURS)
             status = {"ready": dig(got, "status.readyReplicas", 0)}
             if status != website.get("status"):
                 await client.patch(WEBSITES, key, {"status": status}, subresource="status")
