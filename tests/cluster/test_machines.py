@@ -210,7 +210,5 @@ def test_a_join_whose_tunnel_is_blocked_is_undone_and_keeps_its_token(pair):
     pair.home.run("nft", f"table ip wall {{ {wall}; }}")
     assert "No firewall may block UDP" in pair.refused(line)
     roster = pair.home.run("docker", "exec", "wherry-hub-1", "cat", "/var/lib/wherry/roster.json")
-    assert {part: list(names) for part, names in json.loads(roster.out).items()} == {
-        "invitations": ["attic"],
-        "members": [],
-    }
+    known = json.loads(roster.out)  # An earlier test's expired invitation may still be listed.
+    assert ("attic" in known["invitations"], list(known["members"])) == (True, [])
