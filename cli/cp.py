@@ -70,7 +70,7 @@ def cp(
                 _upload(remote, Path(start.path), end.path, spool, no_preserve)
     except OSError as error:
         raise Failure(f"cannot copy {error.filename or source}: {error.strerror}") from error
-    except tarfile.TarError as error:
+    except (tarfile.TarError, OverflowError) as error:
         raise Failure(f"the container's tar made no valid archive: {error}") from error
 
 

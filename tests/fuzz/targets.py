@@ -296,7 +296,7 @@ TARGETS = {
     ),
     "snapshot-volumes": Target(
         lambda data: tars.check_entries(io.BytesIO(data)),
-        (ValueError, tarfile.TarError),
+        (OverflowError, ValueError, tarfile.TarError),
         [archive({"volumes/" + "a" * 120: b"b"}, 0o600)[:2560]],
     ),
     "docker-log": Target(

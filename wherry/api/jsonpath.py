@@ -40,6 +40,8 @@ class Path:
         while position < len(text):
             if not (found := _STEP.match(text, position)):
                 raise Failure(f"error parsing jsonpath {text}: unexpected {text[position:]!r}")
+            if found["dots"] == ".." and self._steps[-1:] == [_descendants]:
+                raise Failure(f"error parsing jsonpath {text}: invalid multiple recursive descent")
             self._steps += _steps(found, tick)
             position = found.end()
 

@@ -27,7 +27,7 @@ def test_render(template, text):
 
 
 @pytest.mark.parametrize(
-    "template", ["{.l", "{end}", "{.l[x]}", "{.l[2]}", "{l}", "{.l[?(@.k<1)]}"]
+    "template", ["{.l", "{end}", "{.l[x]}", "{.l[2]}", "{l}", "{.l[?(@.k<1)]}", "{....l}"]
 )
 def test_faults_are_failures(template):
     with pytest.raises(Failure):
