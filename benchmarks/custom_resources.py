@@ -59,13 +59,14 @@ def main(definitions: int = DEFINITIONS) -> Json:
     with (
         tempfile.TemporaryDirectory() as folder,
         local_cluster(Path(folder), only=["etcd", "apiserver"]) as cluster,
+        local_cluster(Path(folder), only=["etcd", "apiserver"]) as plain,
     ):
         client = cluster.client
-        figures = {"no definitions": {"start": start(cluster), **ordinary(client)}}
+        figures = {"start without": start(cluster)}
         large = {"type": "object", "properties": {f"field{n}": PARTS for n in range(100)}}
         for n in range(definitions):
             define(client, Kind(f"group{n // 5}.example.com/v1", f"Kind{n}", f"kinds{n}"), large)
-        figures[f"{definitions} definitions"] = {"start": start(cluster), **ordinary(client)}
+        figures |= {"start with": start(cluster), **ordinary(plain.client, client)}
         define(client, WIDGETS, SPEC)
         return figures | dict(creates(client, parts) for parts in (1, 10, 50))
 
@@ -97,12 +98,14 @@ def creates(client: BlockingClient, parts: int) -> tuple[str, Json]:
     return f"create {len(encode(widget))} bytes", {**figures, "ratio": ratio}
 
 
-def ordinary(client: BlockingClient) -> Json:
+def ordinary(without: BlockingClient, with_many: BlockingClient) -> Json:
     data = {"data": {"key": "value"}}
-    key = key_of(create(client, CONFIG_MAPS, data))
-    return in_turns(
-        create=partial(create, client, CONFIG_MAPS, data), get=partial(client.get, CONFIG_MAPS, key)
-    )
+    actions = {}
+    for name, client in ("without", without), ("with", with_many):
+        key = key_of(create(client, CONFIG_MAPS, data))
+        actions[f"create {name}"] = partial(create, client, CONFIG_MAPS, data)
+        actions[f"get {name}"] = partial(client.get, CONFIG_MAPS, key)
+    return in_turns(**actions)
 
 
 def create(client: BlockingClient, kind: Kind[Object], content: Json) -> Object:
