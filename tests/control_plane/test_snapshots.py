@@ -160,8 +160,10 @@ def small_disk(folder, size):
 
 
 def fill(disk):
-    status = os.statvfs(disk)
-    (ballast := disk / "ballast").write_bytes(bytes(status.f_bavail * status.f_frsize))
+    """Until a write fails, since a running cluster changes the free space meanwhile."""
+    ballast, status = disk / "ballast", os.statvfs(disk)
+    with pytest.raises(OSError, match="No space left"):
+        ballast.write_bytes(bytes((status.f_blocks + 1) * status.f_frsize))
     return ballast
 
 
