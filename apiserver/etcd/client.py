@@ -4,43 +4,31 @@ Every call has a deadline and none is retried: a write that got no answer may ha
 only the caller can tell what to do about that.
 """
 
-import asyncio
+import ssl
 import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Self, TypeVar
 from urllib.parse import urlsplit
 
-import grpc
 from google.protobuf.message import Message
 
 from wherry.api.errors import Unavailable
 from wherry.client.instruments import Histogram
+from wherry.failure import Failure
 
 from . import etcd_pb2 as pb
-from .choice import NEEDS_LEADER, first_in_quorum
+from .channel import CallFailed, Channel
+from .choice import first_in_quorum
 
 Reply = TypeVar("Reply", bound=Message)
 DEADLINE_SECONDS, CHORE_SECONDS = 4, 120
 PAGE_KEYS = 500
 EVERY_KEY = b"\0"  # As a first key the lowest; as an end, no end.
-CHANNEL_OPTIONS = [
-    ("grpc.enable_http_proxy", 0),  # gRPC would obey `http_proxy` even for a cluster address.
-    ("grpc.enable_retries", 0),
-    ("grpc.service_config_disable_resolution", 1),
-    ("grpc.use_local_subchannel_pool", 1),  # A new channel must not inherit an old one's back-off.
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.keepalive_time_ms", 10_000),  # etcd hangs up on pings that are under 5 s apart.
-    ("grpc.keepalive_timeout_ms", 5_000),
-    ("grpc.http2.max_pings_without_data", 0),
-]
+NEEDS_LEADER = {"hasleader": "true"}  # Or a member that is cut off would keep us waiting.
 API_SERVERS_FILES = ("etcd-ca.crt", "etcd-client.key", "etcd-client.crt")
-METHODS = (
-    *("KV/Range", "KV/Txn", "KV/Compact"),
-    *("Maintenance/Status", "Maintenance/Defragment", "Maintenance/Alarm"),
-)
 SECONDS = Histogram("etcd_request_duration_seconds", "How long etcd took to answer.", "operation")
 FULL = (
     "etcd has reached its space quota, so nothing was written. Its history is being cleared: try "
@@ -74,9 +62,8 @@ class Etcd:
     ) -> None:
         self._members = [urlsplit(url).netloc for url in urls]
         self.member, self.is_replicated = self._members[0], len(urls) > 1
-        self._tls = grpc.ssl_channel_credentials(*((credentials / f).read_bytes() for f in files))
-        self._channel: grpc.aio.Channel | None = None
-        self._methods: dict[str, Any] = {}
+        self._tls = _tls(*(credentials / name for name in files))
+        self._channel = self._open(self.member)
 
     async def __aenter__(self) -> Self:
         await self.connect()
@@ -89,16 +76,12 @@ class Etcd:
         """On a new channel, as the old one may be half open. That ends every call on the old."""
         await self.close()
         if self.is_replicated:
-            self.member, channel = await first_in_quorum(self._members, self._open)
+            self.member, self._channel = await first_in_quorum(self._members, self._open)
         else:
-            channel = self._open(self.member)
-        self._channel = channel
-        self._methods = {name: channel.unary_unary(f"/etcdserverpb.{name}") for name in METHODS}
-        self._methods["Watch"] = channel.stream_stream("/etcdserverpb.Watch/Watch")
+            self._channel = self._open(self.member)
 
     async def close(self) -> None:
-        if self._channel:
-            await self._channel.close()
+        self._channel.close()
 
     async def header(
         self, seconds: float = DEADLINE_SECONDS, through_raft: bool = False
@@ -136,24 +119,22 @@ class Etcd:
         create = pb.WatchCreateRequest(
             key=EVERY_KEY, range_end=EVERY_KEY, start_revision=after + 1, fragment=True
         )
-        stream = self._methods["Watch"](metadata=NEEDS_LEADER)
+        request = pb.WatchRequest(create_request=create).SerializeToString()
         batch: list[pb.Event] = []
         try:
-            await stream.write(pb.WatchRequest(create_request=create).SerializeToString())
-            while (data := await stream.read()) is not grpc.aio.EOF:
-                reply = pb.WatchResponse.FromString(data)
-                if reply.compact_revision:
-                    raise Compacted
-                if reply.canceled:  # It can be both created and cancelled.
-                    raise Unavailable(f"etcd cancelled our watch: {reply.cancel_reason}")
-                batch += reply.events
-                if not reply.fragment:
-                    yield batch
-                    batch = []
-        except grpc.aio.AioRpcError as error:
+            async with aclosing(self._channel.stream("/etcdserverpb.Watch/Watch", request)) as said:
+                async for data in said:
+                    reply = pb.WatchResponse.FromString(data)
+                    if reply.compact_revision:
+                        raise Compacted
+                    if reply.canceled:  # It can be both created and cancelled.
+                        raise Unavailable(f"etcd cancelled our watch: {reply.cancel_reason}")
+                    batch += reply.events
+                    if not reply.fragment:
+                        yield batch
+                        batch = []
+        except CallFailed as error:
             raise self._unavailable(error) from error
-        finally:
-            stream.cancel()
         raise Unavailable("etcd ended our watch")
 
     async def commit(self, transaction: Transaction) -> tuple[bool, int]:
@@ -188,34 +169,40 @@ class Etcd:
         )
         await self._call("Maintenance/Alarm", request, pb.AlarmResponse)
 
-    def _open(self, member: str) -> grpc.aio.Channel:
-        return grpc.aio.secure_channel(member, self._tls, CHANNEL_OPTIONS)
+    def _open(self, member: str) -> Channel:
+        return Channel(member, self._tls, NEEDS_LEADER)
 
     async def _call(
         self, method: str, request: Message, reply: type[Reply], seconds: float = DEADLINE_SECONDS
     ) -> Reply:
         began = time.perf_counter()
         try:
-            data = await self._methods[method](
-                request.SerializeToString(), timeout=seconds, metadata=NEEDS_LEADER
-            )
-        except grpc.aio.AioRpcError as error:
-            if "has been compacted" in (error.details() or ""):
+            path = f"/etcdserverpb.{method}"
+            data = await self._channel.call(path, request.SerializeToString(), seconds)
+        except CallFailed as error:
+            if "has been compacted" in str(error):
                 raise Compacted from error
-            if "database space exceeded" in (error.details() or ""):
+            if "database space exceeded" in str(error):
                 raise Full(FULL) from error
             raise self._unavailable(error) from error
-        except (grpc.aio.UsageError, asyncio.CancelledError) as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            # Nobody cancelled us: this is how gRPC reports that `connect` closed the channel.
-            raise Unavailable(f"lost the connection to etcd at {self.member}") from error
         finally:
             SECONDS.observe(time.perf_counter() - began, method.partition("/")[2].lower())
-        return reply.FromString(cast(bytes, data))
+        return reply.FromString(data)
 
-    def _unavailable(self, error: grpc.aio.AioRpcError) -> Unavailable:
-        return Unavailable(f"etcd at {self.member} is unavailable: {error.details()}")
+    def _unavailable(self, error: CallFailed) -> Unavailable:
+        return Unavailable(f"etcd at {self.member} is unavailable: {error}")
+
+
+def _tls(authority: Path, key: Path, certificate: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["h2"])
+    try:
+        context.load_verify_locations(authority)
+        context.load_cert_chain(certificate, key)
+    except OSError as error:
+        files = f"{authority}, {certificate.name} and {key.name}"
+        raise Failure(f"cannot use {files} to reach etcd: {error.strerror}") from error
+    return context
 
 
 def version_warning(version: str) -> str | None:

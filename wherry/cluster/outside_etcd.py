@@ -80,7 +80,7 @@ def _host_of(url: str) -> str:
 
 
 def _check_usable(home: Home, given: dict[str, bytes]) -> None:
-    """gRPC would only say that it cannot connect."""
+    """Now, while the user is there to be told."""
     with TemporaryDirectory(dir=home.path) as folder:
         authority, certificate, key = (Path(folder, name) for name in NAMES)
         for path in authority, certificate, key:
