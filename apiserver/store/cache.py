@@ -14,6 +14,7 @@ from ..catalog import Catalog
 from ..etcd import etcd_pb2 as pb
 from ..resource import Claim
 from . import keys
+from .archive import Archive
 from .entries import Entry, Event, field_values, make_entry
 from .envelope import FORMAT, Envelopes, Stamp
 from .shelf import Shelf
@@ -36,6 +37,7 @@ class Cache:
         self._catalog, self._envelopes, self._history_seconds = catalog, envelopes, history_seconds
         self._other_keys: dict[str, int] = {}  # Claims and terms, and when each last changed.
         self._loaded_at = 0
+        self._archive = Archive()
 
     def shelf(self, resource: str) -> Shelf:
         if resource not in self.shelves:
@@ -80,6 +82,7 @@ class Cache:
             else:
                 other_keys[place] = pair.mod_revision
         self.close_watchers()
+        self._archive = Archive()
         self.shelves = {name: self._new_shelf(name, entries[name], revision) for name in entries}
         self._other_keys = other_keys
         self.revision = self._loaded_at = revision
@@ -126,6 +129,7 @@ class Cache:
 
     def _new_shelf(self, resource: str, entries: Iterable[Entry], revision: int) -> Shelf:
         declared = self._catalog.stored(resource)
-        shelf = Shelf(declared.indexed_field if declared else None, self._history_seconds)
+        indexed_field = declared.indexed_field if declared else None
+        shelf = Shelf(indexed_field, self._history_seconds, self._archive)
         shelf.load(entries, revision)
         return shelf

@@ -12,6 +12,7 @@ from wherry.api.selectors import EVERYTHING, Selector
 
 from .envelope import Stamp
 
+EVENT_OVERHEAD_BYTES = 1024  # Roughly, for an entry's labels and fields.
 _METADATA = b'"metadata":{'
 _VERSIONED = _METADATA + b'"resourceVersion":"%d",'
 
@@ -87,6 +88,11 @@ class Event:
     new: Entry | None
     audience: int = field(default=0, init=False)  # How many watchers have taken it.
     _departed: bytes | None = field(default=None, init=False)
+
+    @property
+    def weight(self) -> int:
+        """The bytes that only a history keeps alive: the state that the event replaced."""
+        return EVENT_OVERHEAD_BYTES + (len(self.old.data) if self.old else 0)
 
     def seen_through(self, query: Query) -> tuple[bytes, bytes] | None:
         """The type and object that a watch sends: to enter its selector is to be ADDED."""

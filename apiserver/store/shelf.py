@@ -13,12 +13,11 @@ from itertools import chain, islice, takewhile
 from wherry.api.errors import Expired
 from wherry.api.objects import Key
 
+from .archive import Archive, Box
 from .entries import Entry, Event, Query
 from .watcher import Watcher
 
 MOST_HISTORY_BYTES = 64 << 20
-MOST_KEPT_BYTES, MOST_KEPT_SECONDS = 2 << 20, 3600  # For traces, after watches are done with them.
-EVENT_OVERHEAD_BYTES = 1024  # Roughly, for an entry's labels and fields.
 FEW_KEYS = 500  # So many are sorted for each list.
 
 NAMESPACE = "metadata.namespace"
@@ -27,7 +26,9 @@ WHOLE: Bucket = ("", "")
 
 
 class Shelf:
-    def __init__(self, indexed_field: str | None, history_seconds: float) -> None:
+    def __init__(
+        self, indexed_field: str | None, history_seconds: float, archive: Archive | None = None
+    ) -> None:
         self.entries: dict[Key, Entry] = {}
         self.changed_at = 0
         self.history: deque[Event] = deque()
@@ -39,26 +40,28 @@ class Shelf:
         self._arrivals: deque[float] = deque()
         self._history_bytes = 0
         self._complete_after = 0  # History has every event after this revision.
-        self._kept: deque[Event] = deque()  # What came just before the history.
-        self._kept_bytes = 0
-        self.forgotten_up_to = 0
+        self._archive, self._kept = archive or Archive(), Box()  # What came before the history.
 
     @property
     def remembered_bytes(self) -> int:
-        return self._history_bytes + self._kept_bytes
+        return self._history_bytes + self._kept.bytes
+
+    @property
+    def forgotten_up_to(self) -> int:
+        return self._kept.forgotten_up_to
 
     def load(self, entries: Iterable[Entry], revision: int) -> None:
         """Fill a new shelf with what etcd held at `revision`."""
         for entry in entries:
             self._file(entry.key, None, entry)
-        self.changed_at = self._complete_after = self.forgotten_up_to = revision
+        self.changed_at = self._complete_after = self._kept.forgotten_up_to = revision
 
     def apply(self, event: Event) -> None:
         self._file(event.key, event.old, event.new)
         self.changed_at = event.revision
         self.history.append(event)
         self._arrivals.append(time.monotonic())
-        self._history_bytes += _weight(event)
+        self._history_bytes += event.weight
         self.forget_old()
         if self._watchers:
             by_name = ("metadata.name", event.key.name)
@@ -72,16 +75,11 @@ class Shelf:
             self._arrivals[0] < horizon or self._history_bytes > MOST_HISTORY_BYTES
         ):
             self._arrivals.popleft()
-            self._history_bytes -= _weight(oldest := self.history.popleft())
+            oldest = self.history.popleft()
+            self._history_bytes -= oldest.weight
             self._complete_after = oldest.revision
-            self._kept.append(oldest)
-            self._kept_bytes += _weight(oldest)
-        while self._kept and (
-            self._kept_bytes > MOST_KEPT_BYTES
-            or self._kept[0].stamp.time < time.time() - MOST_KEPT_SECONDS
-        ):
-            self._kept_bytes -= _weight(oldest := self._kept.popleft())
-            self.forgotten_up_to = oldest.revision
+            self._archive.keep(self._kept, oldest)
+        self._archive.forget_old(self._kept)
 
     def select(
         self, query: Query, at: int | None = None, after: Key | None = None, most: int | None = None
@@ -113,7 +111,7 @@ class Shelf:
         return self.remembered_after(revision)
 
     def remembered_after(self, revision: int) -> list[Event]:
-        newest_first = chain(reversed(self.history), reversed(self._kept))
+        newest_first = chain(reversed(self.history), reversed(self._kept.events))
         return list(takewhile(lambda event: event.revision > revision, newest_first))[::-1]
 
     def attach(self, watcher: Watcher) -> None:
@@ -180,8 +178,3 @@ class Shelf:
     def _listening_at(self, query: Query) -> Bucket:
         name = query.fields.exact("metadata.name")
         return ("metadata.name", name) if name else self._narrowest(query)
-
-
-def _weight(event: Event) -> int:
-    """What only the history keeps alive: the state that the event replaced."""
-    return EVENT_OVERHEAD_BYTES + (len(event.old.data) if event.old else 0)

@@ -65,7 +65,8 @@ class Store:
     def peek_all(
         self, kind: Kind[T], namespace: str = "", fields: Selector = EVERYTHING
     ) -> list[T]:
-        entries = self.shelf(kind).select(Query(namespace, fields=fields))
+        shelf = self.shelf(kind)
+        entries = shelf.select(Query(namespace, fields=fields)) if shelf.entries else ()
         return [cast(T, entry.decoded()) for entry in entries]
 
     def changed_at(self, kind: Kind[Object]) -> int:

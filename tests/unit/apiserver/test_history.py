@@ -12,6 +12,7 @@ from wherry.api.objects import encode, key_of
 from wherry.apiserver.history import search as searching
 from wherry.apiserver.history.differences import differences
 from wherry.apiserver.history.search import Source, answer_from
+from wherry.apiserver.store import archive
 from wherry.apiserver.store import shelf as shelves
 from wherry.apiserver.store.entries import Event, Query, make_entry, stored_form
 from wherry.apiserver.store.envelope import FORMAT, Stamp
@@ -68,8 +69,9 @@ def test_no_value_of_a_secret_is_in_its_differences(seed):
 
 class World:
     def __init__(self, history_seconds=300):
+        kept = archive.Archive()
         self.shelves = {
-            name: shelves.Shelf(None, history_seconds) for name in ("widgets", "events")
+            name: shelves.Shelf(None, history_seconds, kept) for name in ("widgets", "events")
         }
         self.revisions, self.revision = count(1), 0
 
@@ -133,13 +135,25 @@ def test_a_trace_reaches_further_back_than_a_watch():
 
 
 def test_a_trace_says_when_its_beginning_is_gone(monkeypatch):
-    monkeypatch.setattr(shelves, "MOST_KEPT_BYTES", 1500)
+    monkeypatch.setattr(archive, "MOST_BYTES", 1500)
     world = World(history_seconds=-1)
     for each in thing("a"), thing("b", owner="a"), thing("c", owner="b"):
         world.write(each)
     answer = world.trace()
     assert (story(answer), answer.whole_after) == (["a found", "b found", "c created"], 2)
     assert world.trace("c").whole_after == 0
+
+
+def test_a_busy_resource_gives_way_to_a_quiet_one_within_one_budget(monkeypatch):
+    monkeypatch.setattr(archive, "MOST_BYTES", 10_000)
+    world = World(history_seconds=-1)
+    world.write(thing("a"))
+    world.write(thing("b", owner="a"))
+    for n in range(50):
+        world.write(thing(f"e{n}", "Event", involvedObject={"uid": "x", "name": "x"}), "events")
+        assert sum(each.remembered_bytes for each in world.shelves.values()) <= 10_000
+    assert (story(world.trace()), world.trace().whole_after) == (["a created", "b created"], 0)
+    assert world.shelves["events"].forgotten_up_to > 40
 
 
 def test_an_answer_is_bounded_and_keeps_the_end(monkeypatch):
