@@ -8,20 +8,22 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable
+from contextlib import nullcontext
 from datetime import datetime
+from typing import TypeVar
 from urllib.parse import parse_qsl
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wherry.api import times
-from wherry.api.errors import ApiError, BadRequest, TooLarge, TooManyRequests, Unavailable
-from wherry.api.extensions import NODE_LEASE_NAMESPACE
+from wherry.api.errors import ApiError, BadRequest, TooLarge, Unavailable
 
 from . import metrics
 from .aggregation.proxy import pass_on
 from .audit import AuditLog
 from .auth.gate import ImpersonationRefused
 from .call import Call, Server, User
+from .lanes import SEATS, Lane, is_vital, lane_for, too_busy
 from .replies import error_reply
 from .resource import Stream
 from .routes import HEALTH_PATHS
@@ -29,17 +31,20 @@ from .target import Target, parse_target
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 MOST_BODY_BYTES = 3 << 20
 BODY_SECONDS, BODY_PAUSE_SECONDS = 60, 10
 STARTING_PATIENCE_SECONDS = 1
 UNKNOWN_CALLER = User("")
-_ADMISSION_GROUP = "admissionregistration.k8s.io"
 
 
 class FrontDoor:
     def __init__(self, app: ASGIApp, server: Server, audit: AuditLog | None) -> None:
         self._app, self._server, self._audit = app, server, audit
         self._in_flight = 0
+        self._lanes = {name: Lane(seats) for name, seats in SEATS.items()}
+        metrics.QUEUED.read = lambda: (((name,), x.waiting) for name, x in self._lanes.items())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["path"] = scope["path"].rstrip("/") or "/"  # Python clients ask for `/version/`.
@@ -99,15 +104,23 @@ class FrontDoor:
             return await pass_on(extension, scope, receive, send)  # It has limits of its own.
         if self._stays_open(call.target):
             return await self._app(scope, receive, send)
-        counted = not is_vital(call.target)
-        if counted and self._in_flight >= self._server.settings.most_in_flight:
-            raise TooManyRequests("Too many requests, please try again later.", retryAfterSeconds=1)
-        self._in_flight += counted
-        try:
+        if is_vital(call.target):
             call.body = await _read_body(call, receive)
-            await self._app(scope, receive, send)
+            return await self._app(scope, receive, send)
+        if self._in_flight >= self._server.settings.most_in_flight:
+            raise too_busy()
+        call.body = await self._counted(_read_body(call, receive))
+        lane = lane_for(call.user, call.target, len(call.body))
+        async with self._lanes[lane].seat() if lane else nullcontext():
+            return await self._counted(self._app(scope, receive, send))
+
+    async def _counted(self, work: Awaitable[T]) -> T:
+        """A wait in a lane is not, or a backlog of Events would have everyone turned away."""
+        self._in_flight += 1
+        try:
+            return await work
         finally:
-            self._in_flight -= counted
+            self._in_flight -= 1
 
     def _stays_open(self, target: Target) -> bool:
         if not target.subresource:
@@ -123,19 +136,6 @@ class FrontDoor:
             await send(message)
 
         return note_and_send
-
-
-def is_vital(target: Target) -> bool:
-    """If these were turned away under load, nodes would look dead and leaders would step down.
-
-    And a slow webhook, which fills the server with waiting requests, could not be removed.
-    """
-    if target.plural.endswith("webhookconfigurations") and target.group == _ADMISSION_GROUP:
-        return target.verb in ("get", "update", "patch", "delete")
-    if target.plural == "leases" and target.namespace in (NODE_LEASE_NAMESPACE, "kube-system"):
-        return target.verb in ("get", "create", "update", "patch")
-    is_node_status = (target.plural, target.subresource) == ("nodes", "status")
-    return is_node_status or target.path in HEALTH_PATHS
 
 
 async def _read_body(call: Call, receive: Receive) -> bytes:

@@ -18,6 +18,9 @@ _LABELS = ("verb", "dry_run", "group", "version", "resource", "subresource", "sc
 REQUESTS = Counter("apiserver_request_total", "Requests that have ended.", *_LABELS, "code")
 SECONDS = Histogram("apiserver_request_duration_seconds", "How long they took.", *_LABELS)
 IN_FLIGHT = Gauge("apiserver_current_inflight_requests", "Short ones under way.", "request_kind")
+QUEUED = Gauge(
+    "apiserver_flowcontrol_current_inqueue_requests", "Waiting in a lane.", "priority_level"
+)
 LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and streams.", *_LABELS)
 OBJECTS = Gauge("apiserver_storage_objects", "Stored objects.", "resource")
 HISTORY = Gauge("wherry_history_bytes", "Roughly what is kept for watches and traces.", "resource")

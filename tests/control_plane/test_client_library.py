@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from support.wire import config_map
 
-from wherry.api.errors import Conflict, Unreachable
+from wherry.api.errors import Conflict, TooManyRequests, Unreachable
 from wherry.api.kinds import CONFIG_MAPS, EVENTS, LEASES
 from wherry.api.objects import Key, name_of
 from wherry.client.asynchronous import Client
@@ -134,6 +134,28 @@ async def test_repeats_count_up_one_event_until_they_are_too_many(api_server, cl
     recorder.normal(about, "Signal", "once")
     async with running(recorder.run()):
         await until(lambda: counts() == {"Noise": BURST, "Signal": 1})
+
+
+async def test_an_event_that_a_busy_server_turns_away_is_sent_again(
+    api_server, client, namespace, monkeypatch
+):
+    about = await client.create(CONFIG_MAPS, config_map("a", namespace=namespace))
+    recorder, refusals, create = (
+        Recorder(client, "tester"),
+        [TooManyRequests("busy")],
+        client.create,
+    )
+
+    async def create_unless_busy(*what):
+        if refusals:
+            raise refusals.pop()
+        return await create(*what)
+
+    monkeypatch.setattr(client, "create", create_unless_busy)
+    recorder.normal(about, "Signal", "once")
+    async with running(recorder.run()):
+        await until(lambda: api_server.client.list(EVENTS, namespace=namespace).items)
+    assert not refusals
 
 
 async def test_a_clean_stop_hands_over_and_a_deposed_leader_cannot_write(api_server, namespace):

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from wherry.api import times
-from wherry.api.errors import ApiError, NotFound
+from wherry.api.errors import ApiError, NotFound, TooManyRequests
 from wherry.api.kinds import EVENTS
 from wherry.api.objects import Json, Key, Object, key_of
 
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 V = TypeVar("V")
 BURST, REFILL_SECONDS = 25, 60  # For each object and reason.
 MOST_REMEMBERED, MOST_WAITING, MOST_CHARACTERS = 4096, 1000, 1024
+BUSY_SECONDS = 1
 
 
 class Recorder:
@@ -42,11 +43,16 @@ class Recorder:
 
     async def run(self) -> None:
         while True:
-            event = await self._waiting.get()
+            await self._deliver(await self._waiting.get())
+
+    async def _deliver(self, event: Json) -> None:
+        while True:
             try:
-                await self._write(event)
+                return await self._write(event)
+            except TooManyRequests:  # It has not been written, and later ones can wait for it.
+                await asyncio.sleep(BUSY_SECONDS)
             except ApiError as error:
-                log.debug("lost the Event %r: %s", event["message"], error)
+                return log.debug("lost the Event %r: %s", event["message"], error)
 
     def _record(self, type_: str, about: Object, reason: str, message: str, path: str) -> None:
         metadata, now = about["metadata"], times.format_time(times.now())

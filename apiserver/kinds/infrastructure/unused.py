@@ -8,7 +8,7 @@ from ..ignored import Ignored, not_acted_on
 
 _NO_CSI = "no CSI driver is ever called"
 _NO_DEVICES = "no device is allocated, and the kubelet prepares none"
-_NO_FAIRNESS = "all requests share one limit, beyond which they get 429"
+_NO_FAIRNESS = "the limits on requests are fixed, and beyond them they get 429"
 
 IGNORED = [
     Ignored("RuntimeClass", "handler", "every pod runs with Docker's default runtime", ["runc"]),

@@ -5,7 +5,7 @@ from support.webhooks import a_webhook, rule
 
 from wherry.api.kinds import DEPLOYMENTS, NAMESPACES, PODS
 from wherry.apiserver.admission.matching import rule_matches
-from wherry.apiserver.front_door import is_vital
+from wherry.apiserver.lanes import is_vital
 from wherry.apiserver.target import parse_target
 from wherry.apiserver.webhooks.client_config import Endpoint
 from wherry.apiserver.webhooks.configurations import RESOURCES
