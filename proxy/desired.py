@@ -22,7 +22,7 @@ from .context import Settings
 from .guards import Guards
 from .health import HealthCheck, health_check
 from .node_rules import node_entries
-from .peers import Mesh, member, mesh_of
+from .peers import Mesh, matters, member, mesh_of
 from .policy_rules import gates
 from .route_rules import dispatch, route_entries
 from .routes import Claim, Here
@@ -104,7 +104,7 @@ class Desired:
         cache.listen(changed)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if member(old) != member(new):
+        if matters(old, new, self._settings.name):
             self._mesh_is_stale = True
             self._wake()
 

@@ -51,6 +51,15 @@ def member(node: Node | None) -> Member | None:
     return Member(name_of(node), next(filter(None, addresses), None), pod_range, zone)
 
 
+def matters(old: Node | None, new: Node | None, own_name: str) -> bool:
+    """Whether the change can alter this node's mesh or zone. No tunnel leads to half a peer."""
+    before, after = member(old), member(new)
+    return before != after and any(
+        each.name == own_name or (each.address and each.pod_range)
+        for each in filter(None, (before, after))
+    )
+
+
 def mesh_of(nodes: Iterable[Node], settings: Settings) -> Mesh:
     """Where ranges overlap, ours wins and then the older Node's: a newcomer takes nobody's pods."""
     by_age = sorted(nodes, key=lambda x: (dig(x, "metadata.creationTimestamp", ""), name_of(x)))

@@ -17,7 +17,7 @@ from wherry.rules.pod_network import MTU, node_source
 
 from .context import SERVICE_RANGE, NodeContext
 from .kernel import RESYNC_SECONDS, Wakeup, run_ip, run_program
-from .peers import TUNNEL, TUNNEL_PORT, Mesh, member, mesh_of
+from .peers import TUNNEL, TUNNEL_PORT, Mesh, matters, mesh_of
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Tunnels:
         self._nodes.listen(self._node_changed)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if member(old) != member(new):
+        if matters(old, new, self._settings.name):
             self._changed.set()
 
     async def run(self) -> None:

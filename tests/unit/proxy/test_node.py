@@ -10,7 +10,7 @@ from wherry.api.extensions import SIMULATED_LABEL
 from wherry.failure import Failure
 from wherry.proxy.flows import is_stale, parse_flows
 from wherry.proxy.manager import keep_running
-from wherry.proxy.peers import mesh_of
+from wherry.proxy.peers import matters, mesh_of
 from wherry.proxy.tunnels import bridge_commands, ip_commands, link_commands, wanted_entries
 
 
@@ -37,6 +37,21 @@ def commands(seen, wanted):
 )
 def test_a_node_that_is_no_peer(node):
     assert entries(a_node(1), a_node(2), node) == entries(a_node(1), a_node(2))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        pytest.param(None, a_node(2), True, id="a peer comes"),
+        pytest.param(a_node(2), a_node(2, ""), True, id="a peer loses its range"),
+        pytest.param(a_node(2), a_node(2, born="2031"), False, id="nothing that we read"),
+        pytest.param(None, a_node(2, ""), False, id="no range yet"),
+        pytest.param(None, a_node(2, address="fd00::3"), False, id="no address"),
+        pytest.param(None, a_node(1, address="fd00::3"), True, id="our own, whatever it lacks"),
+    ],
+)
+def test_which_changes_to_nodes_wake_the_proxy(old, new, expected):
+    assert matters(old, new, SETTINGS.name) == expected
 
 
 def test_a_peer_is_followed_to_its_new_address_and_forgotten_when_it_goes():
