@@ -1,6 +1,6 @@
 """Whether Kubernetes' objectives hold on a large cluster, and what each process costs there.
 
-    python benchmarks/scale.py [--nodes 100 1000] [--most-fill-seconds 300] [--churn-seconds 20]
+    python benchmarks/scale.py [--nodes 100 1000] [--most-fill-seconds 900] [--churn-seconds 60]
 
 It makes a cluster without Docker for each size, and prints a Markdown table. The first size is
 measured twice: with the usual Services, policies and watchers, and with ten times as many.
@@ -25,7 +25,7 @@ from wherry.client.asynchronous import Client
 from wherry.testing.clusters import RunningCluster, local_cluster
 
 COMPONENTS = ("etcd", "apiserver", "controllers", "scheduler", "simulator")
-QUIET_SHARE, MOST_SETTLE_SECONDS = 0.3, 10  # Of a core, for the API server.
+QUIET_SHARE, MOST_SETTLE_SECONDS = 0.3, 240  # Of a core, for the API server. Events come last.
 MIB_A_PAGE = os.sysconf("SC_PAGE_SIZE") / 2**20
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
@@ -36,9 +36,9 @@ Pids = Mapping[str, int]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--churn-seconds", type=float, default=20)
+    parser.add_argument("--churn-seconds", type=float, default=60)
     parser.add_argument(
-        "--most-fill-seconds", type=float, default=300, help="then use what is there"
+        "--most-fill-seconds", type=float, default=900, help="then use what is there"
     )
     parser.add_argument("--idle-seconds", type=float, default=10)
     parser.add_argument("--pods-a-second", type=float, default=20)
@@ -84,26 +84,34 @@ async def measure(
 async def observe(
     client: Client, pids: Pids, apps: Sequence[load.App], given: argparse.Namespace
 ) -> Column:
-    for _ in range(MOST_SETTLE_SECONDS):
-        with Costs(pids) as recent:
-            await asyncio.sleep(1)
-        if recent.share("apiserver") < QUIET_SHARE:
-            break
+    await settle(pids)
+    events_before = await load.count_events(client)
     note("idle")
     with Costs(pids) as idle:
         await asyncio.sleep(given.idle_seconds)
     note("churn")
     with Costs(pids) as busy:
         calls, starts = await load.churn(client, apps, given.churn_seconds, given.pods_a_second)
+    await settle(pids)
+    noted = await load.count_events(client) - events_before
     column = {
         "Single-object calls: median, 99% (objective 1 s)": spread(calls),
         "Pod starts: median, 99% (objective 5 s)": spread(starts),
+        "Events stored for each replaced pod": f"{noted / len(starts):.2f}",
     }
     for name in pids:
         column[f"CPU idle, under churn: {name}"] = f"{idle.share(name):.0%}, {busy.share(name):.0%}"
     for name in pids:
         column[f"MiB idle, under churn: {name}"] = f"{idle.mib[name]:,.0f}, {busy.mib[name]:,.0f}"
     return column
+
+
+async def settle(pids: Pids) -> None:
+    for _ in range(MOST_SETTLE_SECONDS):
+        with Costs(pids) as recent:
+            await asyncio.sleep(1)
+        if recent.share("apiserver") < QUIET_SHARE:
+            return
 
 
 class Costs:

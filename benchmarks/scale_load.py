@@ -168,6 +168,11 @@ async def churn(
     return calls, starts + [math.inf] * (len(victims) - len(starts))
 
 
+async def count_events(client: Client) -> int:
+    page = await _insist(partial(client.send, protocol.list_(kinds.EVENTS, {"limit": 1})))
+    return len(page["items"]) + int(dig(page, "metadata.remainingItemCount", 0))
+
+
 async def _create(client: Client, kind: Kind[Json], thing: Json) -> None:
     await _insist(partial(client.create, kind, thing))
 
