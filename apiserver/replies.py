@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from wherry.api.errors import ApiError
 from wherry.api.extensions import REVISION_HEADER
@@ -85,13 +85,20 @@ class Streamed:
             sending.cancel()
 
     async def _send_all(self, scope: Scope, send: Send) -> None:
+        flow = scope["connection"].flow
+
+        def patiently(message: Message) -> Awaitable[None]:
+            """Only a full buffer makes a send wait, and a timer costs as much as the send."""
+            sending = send({"type": "http.response.body", **message})
+            if flow.write_paused:
+                return asyncio.wait_for(sending, self.patience_seconds)
+            return sending
+
         try:
             async with aclosing(self.pieces):
                 async for piece in self.pieces:
-                    async with asyncio.timeout(self.patience_seconds):
-                        await send({"type": "http.response.body", "body": piece, "more_body": True})
-            async with asyncio.timeout(self.patience_seconds):
-                await send({"type": "http.response.body"})
+                    await patiently({"body": piece, "more_body": True})
+            await patiently({})
         except (TimeoutError, ApiError) as error:
             # A polite close would wait for the client to read, or pass for the stream's true end.
             log.info("cut off %s: %r", scope["path"], error)

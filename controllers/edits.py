@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from wherry.api.errors import ApiError
 from wherry.api.kinds import Kind
-from wherry.api.objects import Object, key_of, uid_of
+from wherry.api.objects import Object, key_of, status_update, uid_of
 from wherry.client.asynchronous import Client
 from wherry.client.cache import T
 
@@ -21,7 +21,7 @@ async def write_status(client: Client, kind: Kind[T], thing: T, status: Object) 
     """Only if it differs, so that a settled object causes no request."""
     if same_status(thing, status):
         return thing
-    return await client.replace(kind, {**thing, "status": status}, subresource="status")
+    return await client.replace(kind, status_update(thing, status), subresource="status")
 
 
 def same_status(thing: Object, status: Object) -> bool:

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from wherry.api.errors import ApiError, Conflict, NotFound
 from wherry.api.kinds import PODS
-from wherry.api.objects import Json, Object, key_of, uid_of
+from wherry.api.objects import Json, Object, key_of, status_update, uid_of
 from wherry.api.types import Pod
 from wherry.client.asynchronous import Client
 from wherry.client.backoff import Backoff
@@ -41,9 +41,8 @@ class Reporter:
         while self._wanted:
             pod, status = self._wanted
             try:
-                stored = await self._client.replace(
-                    PODS, {**pod, "status": status}, subresource="status"
-                )
+                update = status_update(pod, status)
+                stored = await self._client.replace(PODS, update, subresource="status")
             except ApiError as error:
                 failures += 1
                 if failures == 1 and not isinstance(error, Conflict | NotFound):

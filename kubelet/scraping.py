@@ -61,7 +61,7 @@ class Scraper:
                 known, self._targets = self._targets, {}
                 for kubelet in self._kubelets:
                     for worker in kubelet.workers.values():
-                        if wants_scraping(worker.pod) and _has_begun(worker):
+                        if worker.is_annotated and _is_target(worker):
                             target = self._targets[worker] = known.get(worker) or _Target()
                             if not target.busy:
                                 tasks.create_task(self._visit(kubelet, worker, target))
@@ -172,8 +172,9 @@ async def fetch(url: URL, seconds: float = MOST_SECONDS) -> Exposition:
     return parser.finish()
 
 
-def _has_begun(worker: PodWorker) -> bool:
-    return worker.status.get("phase") == "Running" and not worker.facts.ending
+def _is_target(worker: PodWorker) -> bool:
+    is_running = worker.status.get("phase") == "Running" and not worker.facts.ending
+    return is_running and wants_scraping(worker.pod)
 
 
 def _report(pod: Pod, target: _Target, metric: str, selector: Selector, by: str) -> SeriesReport:

@@ -79,7 +79,7 @@ class Sampler:
         pods = [
             sample
             for worker in kubelet.workers.values()
-            if (meter or pretence.pretends(worker.pod))
+            if (meter or (worker.is_annotated and pretence.pretends(worker.pod)))
             and (sample := self._sample_pod(kubelet, worker, now))
         ]
         if meter:

@@ -7,7 +7,7 @@ pod again and finishes the job.
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -44,7 +44,7 @@ from .facts import (
     status_of,
 )
 from .jobs import Jobs
-from .plan import MountVolumes, Release, Wait, ending_of, grace_seconds, next_actions
+from .plan import Action, MountVolumes, Release, Stop, Wait, ending_of, grace_seconds, next_actions
 from .probes import first_health
 from .reporter import Reporter
 from .runtime import Observed, RuntimeFailure
@@ -57,8 +57,9 @@ REPORT, CLEAN_UP = "report/", "clean-up/"
 EVICTED = "Evicted"
 RETRY = timedelta(seconds=1)
 RESIZE_RETRY = timedelta(seconds=1)  # While a resize waits for other pods to make room.
-# Most pods run by then, and one write tells it all. "ContainerCreating" would only slow them down.
-FIRST_REPORT_WITHIN = timedelta(seconds=0.5)
+# Most pods run by then, or have stopped, and one write tells it all. A status in between, such as
+# "ContainerCreating", would only slow them down.
+QUIET = timedelta(seconds=0.5)
 ABOUT_IMAGES = ("ErrImagePull", "ErrImageNeverPull")
 ABOUT_SOURCES = ("FailedMount", "CreateContainerConfigError", "ErrImagePull")
 LONGEST_SLEEP_SECONDS = 60  # Timers stand still while a laptop sleeps, and tokens go on ageing.
@@ -74,6 +75,7 @@ class PodWorker:
         self, context: NodeContext, pod: Pod, used_by_others: Callable[[], Amounts]
     ) -> None:
         self.pod = pod
+        self.is_annotated = bool(annotations_of(pod))  # For those who look through all pods.
         self.grant = Grant(pod)
         self.facts = Facts()
         self.status: PodStatus = pod.get("status", {})  # Our latest view, sent or not.
@@ -96,7 +98,7 @@ class PodWorker:
         self._probing: dict[str, asyncio.Task[None]] = {}
         self._ending: Ending | None = None
         self._arrived_at = times.now()
-        self._quiet_until = self._arrived_at + FIRST_REPORT_WITHIN
+        self._quiet_until = self._arrived_at + QUIET
         self._volumes_stale = self._gone = self._released = self._removed = False
 
     def wake(self) -> None:
@@ -105,7 +107,9 @@ class PodWorker:
     def update(self, pod: Pod) -> None:
         if version_of(pod) <= version_of(self.pod):  # The watch repeats our own writes.
             return
-        old, self.pod = self.pod, pod
+        old, self.pod, self.is_annotated = self.pod, pod, bool(annotations_of(pod))
+        if is_deleting(pod) and not is_deleting(old):
+            self._quiet_until = times.now() + QUIET
         if (labels_of(old), annotations_of(old)) != (labels_of(pod), annotations_of(pod)):
             self._volumes_stale = True
         if old["spec"] != pod["spec"]:
@@ -188,7 +192,7 @@ class PodWorker:
         if (self.status.get("phase"), status["phase"]) == ("Pending", "Running"):
             START_SECONDS.observe((now - self._arrived_at).total_seconds())
         self.status = cast(PodStatus, status)
-        if now < self._quiet_until and status["phase"] == "Pending" and self._starting():
+        if now < self._quiet_until and self._is_in_between(status, plan):
             times_due.append(self._quiet_until)
         else:
             self._report(self.pod, status)
@@ -238,6 +242,11 @@ class PodWorker:
             self._context.events.normal(pod, ending.reason, ending.message)
         self._ending = ending
         return replace(facts, ending=ending)
+
+    def _is_in_between(self, status: Json, plan: Sequence[Action]) -> bool:
+        if is_deleting(self.pod):
+            return any(isinstance(each, Stop) for each in plan)
+        return status["phase"] == "Pending" and bool(self._starting())
 
     def _starting(self) -> set[str]:
         subjects = self._jobs.subjects

@@ -12,7 +12,7 @@ from wherry.api.objects import Key, Object, dig, labels_of, uid_of
 from ..admission.step import Change, step
 from ..call import User
 from .account_tokens import ISSUER
-from .nodes import is_simulated
+from .nodes import marks_simulated
 from .token_request import WRONG_UID
 from .users import is_simulator, node_of
 
@@ -86,7 +86,7 @@ def node_faults(user: User, name: str, new: Object, old: Object) -> Iterator[str
     """`new` is empty for a delete, and `old` for a create."""
     who = _who(user)
     if is_simulator(user):
-        if not all(is_simulated(each) for each in (new, old) if each):
+        if not all(marks_simulated(labels_of(each)) for each in (new, old) if each):
             yield f"{who} can only modify Nodes labelled {SIMULATED_LABEL}=true"
     elif name != node_of(user):
         yield f'{who} is not allowed to modify node "{name}"'
@@ -137,7 +137,10 @@ def _is_restricted(label: str) -> bool:
 
 async def _acts_for(change: Change, node: str) -> bool:
     if node and is_simulator(change.call.user):
-        return is_simulated(await change.call.server.store.lookup(NODES, Key("", node)))
+        store, key = change.call.server.store, Key("", node)
+        if not store.entry(NODES, key):
+            await store.sync()  # It may have registered a moment ago.
+        return (entry := store.entry(NODES, key)) is not None and marks_simulated(entry.labels)
     return bool(node) and node == node_of(change.call.user)
 
 

@@ -5,7 +5,7 @@ what a write contains is judged in `node_restriction.py`. A proxy's role is conf
 the Secrets that Ingresses name. Other roles are not.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from wherry.api.extensions import NODE_LEASE_NAMESPACE, SIMULATED_LABEL, SIMULATORS_GROUP
@@ -22,7 +22,7 @@ from wherry.api.kinds import (
     SECRETS,
     SERVICE_ACCOUNTS,
 )
-from wherry.api.objects import Key, Object, dig, labels_of, name_of
+from wherry.api.objects import Key, Object, dig, name_of
 from wherry.api.selectors import Selector
 from wherry.rules.ingresses import is_served, tls_secrets
 
@@ -102,8 +102,8 @@ def asks_for_missing_pod(store: "Store", user: User, target: Target) -> bool:
     )
 
 
-def is_simulated(node: Object | None) -> bool:
-    return node is not None and labels_of(node).get(SIMULATED_LABEL) == "true"
+def marks_simulated(labels: Mapping[str, str]) -> bool:
+    return labels.get(SIMULATED_LABEL) == "true"
 
 
 def _objection_to_simulator(store: "Store", resource: str, target: Target) -> str:
@@ -115,11 +115,12 @@ def _objection_to_simulator(store: "Store", resource: str, target: Target) -> st
     if resource != LEASES.resource and target.verb in _READS and not target.subresource:
         return ""
     name = _node_of_pod(store, target) if resource == PODS.resource else target.name
-    node = store.peek(NODES, Key("", name))
+    node = store.entry(NODES, Key("", name))
+    is_ours = node is not None and marks_simulated(node.labels)
     if resource == LEASES.resource:
-        return _lease_objection(target, is_simulated(node) or _is_plain_create(target))
+        return _lease_objection(target, is_ours or _is_plain_create(target))
     is_new = resource == NODES.resource and node is None and target.verb != "deletecollection"
-    return "" if is_new or is_simulated(node) else not_simulated
+    return "" if is_new or is_ours else not_simulated
 
 
 def _is_plain_create(target: Target) -> bool:
@@ -134,7 +135,8 @@ def _lease_objection(target: Target, own: bool) -> str:
 
 
 def _node_of_pod(store: "Store", target: Target) -> str:
-    return str(dig(store.peek(PODS, target.key), "spec.nodeName", ""))
+    pod = store.entry(PODS, target.key)
+    return pod.fields["spec.nodeName"] if pod else ""
 
 
 def _is_used_on(store: "Store", node: str, resource: str, key: Key) -> bool:

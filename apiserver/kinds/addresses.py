@@ -7,7 +7,11 @@ from ..field_errors import invalid
 from .checks import Faults, between, obeys, one_of
 
 _LEADING_ZEROS = re.compile(r"(?<![0-9a-fA-F:])0+(?=[0-9]+(?:[./]|$))")
+_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 
+# Nearly every endpoint: IPv4 as it is usually written, and clear of all that has a rule of its own.
+# Each write of a Service's endpoints checks them all, and to parse one takes twenty times as long.
+is_ordinary_ip = re.compile(rf"(?!(?:0|127|169|224)\.){_OCTET}(?:\.{_OCTET}){{3}}").fullmatch
 is_port_number = between(1, 65535)
 is_protocol = one_of("SCTP", "TCP", "UDP")
 
@@ -38,6 +42,8 @@ def is_ip(text: str, at: str) -> Faults:
 
 
 def is_routable_ip(text: str, at: str) -> Faults:
+    if is_ordinary_ip(text):
+        return
     if (address := parse_ip(text)) is None:
         yield from is_ip(text, at)
     elif address.is_unspecified:

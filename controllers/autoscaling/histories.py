@@ -7,6 +7,7 @@ an OOM kill. It belongs to its workload, and is collected with it.
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,7 +15,7 @@ from typing import Any
 
 from wherry.api.errors import ApiError, Forbidden, Invalid, NotFound
 from wherry.api.kinds import PODS, Kind
-from wherry.api.objects import Json, Key, Object, uid_of
+from wherry.api.objects import Json, Key, Object, controller_of, uid_of
 from wherry.api.sizing import USAGE_HISTORIES
 from wherry.api.times import parse_time
 from wherry.api.types import Pod
@@ -95,14 +96,17 @@ class _Histories:
         context.usage.listen(self._measured)
 
     def _measured(self, samples: Sequence[PodUsage]) -> None:
+        siblings = defaultdict[Key, list[tuple[Pod, PodUsage]]](list)  # They have one lineage.
         for usage in samples:
-            pod = self._pods.get(usage.key)
-            if pod and uid_of(pod) == usage.uid and (lineage := lineage_of(pod, self._find)):
-                key = Key(usage.key.namespace, name_for(lineage.workload))
-                self._keep(key, lineage, list(observations(pod, usage)))
-                wait = (
-                    0 if usage.oom_kills else seconds_to_write(self._stored.get(key), self._now())
-                )
+            if (pod := self._pods.get(usage.key)) and uid_of(pod) == usage.uid:
+                owner = controller_of(pod) or pod["metadata"]
+                siblings[Key(usage.key.namespace, owner["uid"])].append((pod, usage))
+        for (namespace, _), measured in siblings.items():
+            if lineage := lineage_of(measured[0][0], self._find):
+                key = Key(namespace, name_for(lineage.workload))
+                self._keep(key, lineage, [new for each in measured for new in observations(*each)])
+                is_urgent = any(usage.oom_kills for _, usage in measured)
+                wait = 0 if is_urgent else seconds_to_write(self._stored.get(key), self._now())
                 self.controller.queue.add_after(key, wait)
 
     def _find(self, kind: Kind[Object], key: Key) -> Object | None:

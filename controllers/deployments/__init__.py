@@ -9,9 +9,9 @@ from wherry.api.objects import (
     Key,
     annotations_of,
     controller_of,
-    editable,
     key_of,
     name_of,
+    status_update,
     uid_of,
     version_of,
 )
@@ -114,7 +114,7 @@ class Deployments:
         """The revision goes with the status, so that it does not count as a new generation."""
         if todo.revision == revision_of(deployment) and same_status(deployment, todo.status):
             return
-        new = editable(deployment) | {"status": todo.status}
+        new = status_update(deployment, todo.status)
         if todo.revision:
             numbered = {**annotations_of(deployment), REVISION: str(todo.revision)}
             new["metadata"]["annotations"] = numbered

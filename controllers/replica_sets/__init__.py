@@ -60,7 +60,7 @@ class ReplicaSets:
         self.ownership = Ownership(context.client, self.sets, PODS, selector_of)
         self._events = context.events(f"{name}-controller")
         self._control = PodControl(context.client, self._events)
-        self.controller = Controller(name, self.reconcile, workers=8, now=context.now)
+        self.controller = Controller(name, self.reconcile, workers=32, now=context.now)
         self.controller.watch(self.sets, itself)
         self.controller.watch(self.pods, self.ownership.concerned)
 

@@ -2,6 +2,7 @@
 
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import httpx
 
@@ -98,6 +99,12 @@ class MemoryStore:
 
     def changed_at(self, kind):
         return self.revisions.get(kind.name, 0)
+
+    def entry(self, kind, key):
+        if found := self.peek(kind, key):
+            fields = {"spec.nodeName": found.get("spec", {}).get("nodeName", "")}
+            return SimpleNamespace(labels=found["metadata"].get("labels", {}), fields=fields)
+        return None
 
     def peek(self, kind, key):
         return self.objects.get((kind.name, key))

@@ -97,6 +97,12 @@ def editable(thing: Object) -> Json:
     return cast(Json, clone(thing))
 
 
+def status_update(thing: Object, status: Object) -> Json:
+    """What to write to `status`. The server would check the rest, only to throw it away."""
+    metadata = {key: value for key, value in thing["metadata"].items() if key != "managedFields"}
+    return {"metadata": metadata, "status": status}
+
+
 def random_suffix() -> str:
     return "".join(random.choices(NAME_ALPHABET, k=5))
 

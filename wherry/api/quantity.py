@@ -30,11 +30,13 @@ def parse_quantity(text: str) -> Fraction:
     return Fraction(_parse(text)[0], _NANO)
 
 
+@lru_cache(maxsize=1024)
 def whole(text: str) -> int:
     """The value rounded up to whole units, such as bytes."""
     return math.ceil(parse_quantity(text))
 
 
+@lru_cache(maxsize=1024)
 def milli(text: str) -> int:
     """The value rounded up to thousandths, such as millicores."""
     return math.ceil(parse_quantity(text) * 1000)

@@ -14,7 +14,7 @@ from wherry.rules.endpoints import SERVICE_NAME_LABEL
 from ...field_errors import FieldError, duplicate, invalid, required, too_many
 from ...resource import AGE, NAME, Column, Resource
 from ...settings import Settings
-from ..addresses import is_ip, is_protocol, is_routable_ip, parse_ip
+from ..addresses import is_ip, is_ordinary_ip, is_protocol, is_routable_ip, parse_ip
 from ..checks import (
     Check,
     chosen_from,
@@ -105,6 +105,8 @@ def _addresses(endpoint: Endpoint, family: str, at: str) -> Iterator[FieldError]
     elif len(addresses) > MOST_ADDRESSES:
         yield too_many(at, len(addresses), MOST_ADDRESSES)
     for index, text in enumerate(addresses):
+        if family == "IPv4" and is_ordinary_ip(text):
+            continue
         here = f"{at}[{index}]"
         if family == "FQDN":
             yield from _domain(text, here)

@@ -11,7 +11,7 @@ from wherry.rules.endpoints import SKIP_MIRROR_LABEL
 from ...field_errors import FieldError, invalid, required
 from ...resource import AGE, NAME, Column, Resource
 from ...settings import Settings
-from ..addresses import is_port_number, is_protocol, is_routable_ip, parse_ip
+from ..addresses import is_ordinary_ip, is_port_number, is_protocol, is_routable_ip, parse_ip
 from ..checks import each, fields, is_dns_label, is_dns_subdomain, is_qualified_name
 from ..reading import NONE
 from .notation import abridged, odd_address
@@ -65,6 +65,8 @@ def _subset(subset: EndpointSubset, at: str) -> Iterator[FieldError]:
 
 
 def _ip(text: str, at: str) -> Iterator[FieldError]:
+    if is_ordinary_ip(text):
+        return
     yield from is_routable_ip(text, at)
     if parse_ip(text) is None:
         yield invalid(at, text, "must be a valid IP address")

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from ipaddress import IPv6Address
 
-from ..addresses import parse_ip, parse_network
+from ..addresses import is_ordinary_ip, parse_ip, parse_network
 
 MOST_SHOWN = 3
 _DOOMED = "will be considered invalid in a future Kubernetes release"
 
 
 def odd_address(text: str, at: str) -> Iterator[str]:
-    address = parse_ip(text)
+    address = None if is_ordinary_ip(text) else parse_ip(text)
     if address is None or str(address) == text:
         return
     if isinstance(address, IPv6Address):

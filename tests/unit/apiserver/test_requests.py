@@ -107,7 +107,9 @@ async def test_a_stream_is_closed_when_its_client_leaves():
     async def send(message):
         pass
 
-    await Streamed(pieces())({"call": SimpleNamespace(revision=0, warnings=[])}, receive, send)
+    connection = SimpleNamespace(flow=SimpleNamespace(write_paused=False))
+    scope = {"call": SimpleNamespace(revision=0, warnings=[]), "connection": connection}
+    await Streamed(pieces())(scope, receive, send)
     assert closed == [True]
 
 
