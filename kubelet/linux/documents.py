@@ -10,7 +10,7 @@ from wherry.api.objects import Json, Object
 from wherry.api.times import parse_time
 
 from ..confinement import CPU_PERIOD_MICROS
-from ..runtime import ContainerSpec, Exit, Mount, Run, SandboxSpec
+from ..runtime import ContainerSpec, Exit, Limits, Mount, Run, SandboxSpec
 
 SCHEME = "docker://"
 POD_UID = "io.kubernetes.pod.uid"
@@ -99,15 +99,22 @@ def container_config(
             "ReadonlyRootfs": security.read_only_root,
             "SecurityOpt": options,
             **({"MaskedPaths": [], "ReadonlyPaths": []} if security.unmasked else {}),
-            "CpuShares": limits.cpu_shares,
-            "CpuQuota": limits.cpu_quota_micros,
-            "CpuPeriod": CPU_PERIOD_MICROS if limits.cpu_quota_micros else 0,
-            "Memory": limits.memory_bytes,
-            "MemorySwap": limits.memory_bytes,  # The two together: so, no swap.
+            **resources(limits),
             "OomScoreAdj": max(limits.oom_score, least_oom_score),
             "Ulimits": [{"Name": "nofile", "Soft": descriptors, "Hard": descriptors}],
             "LogConfig": {"Type": "json-file", "Config": LOG_LIMITS},
         },
+    }
+
+
+def resources(limits: Limits) -> Json:
+    """The part of a container's `HostConfig` that can be changed while it runs."""
+    return {
+        "CpuShares": limits.cpu_shares,
+        "CpuQuota": limits.cpu_quota_micros,
+        "CpuPeriod": CPU_PERIOD_MICROS if limits.cpu_quota_micros else 0,
+        "Memory": limits.memory_bytes,
+        "MemorySwap": limits.memory_bytes,  # The two together: so, no swap.
     }
 
 

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import docker
 import docker.errors
 from docker.types import CancellableStream
+from requests import Response
 
 from ..runtime import RuntimeFailure
 
@@ -101,10 +102,23 @@ async def stream(open_: Callable[[], Iterable[T]]) -> AsyncGenerator[list[T]]:
 
 def get_bytes(api: docker.APIClient, path: str, query: dict[str, Any]) -> Iterable[bytes]:
     """A reply as it comes. The SDK's own `logs` reads a terminal's output one byte at a time."""
-    response = api.get(f"{api.base_url}/v{api.api_version}{path}", params=query, stream=True)
+    response = _checked(api.get(_url(api, path), params=query, stream=True))
+    return CancellableStream(response.iter_content(None), response)
+
+
+def post(api: docker.APIClient, path: str, document: dict[str, Any]) -> None:
+    """For a document in Docker's own words, which the SDK would have spelt as its arguments."""
+    _checked(api.post(_url(api, path), json=document, timeout=DEADLINE_SECONDS))
+
+
+def _url(api: docker.APIClient, path: str) -> str:
+    return f"{api.base_url}/v{api.api_version}{path}"
+
+
+def _checked(response: Response) -> Response:
     if not response.ok:
         raise RuntimeFailure(response.json().get("message", response.reason))
-    return CancellableStream(response.iter_content(None), response)
+    return response
 
 
 def _failure(error: Exception) -> Exception:

@@ -18,7 +18,6 @@ from pathlib import Path
 from wherry.api.objects import Json, Object
 from wherry.failure import Failure
 
-from ..confinement import CPU_PERIOD_MICROS
 from ..runtime import (
     Check,
     ContainerSpec,
@@ -133,16 +132,8 @@ class DockerRuntime:
         await in_thread(lambda: self._api.start(bare(run)))
 
     async def resize(self, run: str, limits: Limits) -> None:
-        update = partial(
-            self._api.update_container,
-            bare(run),
-            cpu_shares=limits.cpu_shares,
-            cpu_quota=limits.cpu_quota_micros,
-            cpu_period=CPU_PERIOD_MICROS if limits.cpu_quota_micros else 0,
-            mem_limit=limits.memory_bytes,
-            memswap_limit=limits.memory_bytes,
-        )
-        await in_thread(update)
+        path, wanted = f"/containers/{bare(run)}/update", documents.resources(limits)
+        await in_thread(lambda: engine.post(self._api, path, wanted))
 
     async def stop(self, run: str, grace_seconds: int) -> None:
         with suppress(Gone):
