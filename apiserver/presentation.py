@@ -97,9 +97,10 @@ class Presenter:
         lead, now = self._at_once([], metadata).body.removesuffix(b"]}"), times.now()
         async for some in in_turns(items):
             if self._form.kind == "Table":
-                yield lead + b",".join(encode(self._row(each, now)) for each in some)
+                first, *rest = (encode(self._row(each, now)) for each in some)
             else:
-                yield lead + b",".join(map(self.object, some))
+                first, *rest = some if self._untouched else map(self.object, some)
+            yield b",".join([lead + first, *rest])
             lead = b","
         yield b"]}"
 
