@@ -69,7 +69,7 @@ services:
       --enable-grpc-gateway=false
       --logger=zap
       --log-level=warn
-      --snapshot-count=10000
+      --snapshot-count=2500
     depends_on:
       keys:
         condition: service_completed_successfully

@@ -1,12 +1,8 @@
 """Tells growth that has a bound from a leak. It does no I/O.
 
 After the warm-up, the samples fall into an earlier and a later half, and their medians are
-compared: a sawtooth moves neither, and nor does one odd sample. Three things may still grow in
-that time, each by a rule that the samples can check, and each up to a bound:
-
-- The API server's history, which it reports. Traces keep up to 2 MiB of each resource.
-- etcd's log, which stays in memory until there is a snapshot.
-- etcd's old revisions, if the work has become quicker. It holds those of five to ten minutes.
+compared: a sawtooth moves neither, and nor does one odd sample. Only etcd's size may follow the
+pace of the work, since it holds the revisions of the last five to ten minutes.
 """
 
 from dataclasses import dataclass
@@ -17,8 +13,6 @@ WARM_UP_SECONDS = 660  # etcd is first compacted after ten minutes.
 COMPACTED_AFTER_SECONDS = 600
 LEAST_SAMPLES = 6
 NOT_JUDGED = ("seconds", "history", "revision")
-HISTORY_COST = 2  # Bytes of memory for each that it reports: it leaves out Python's own.
-LOG_ENTRIES, LOG_ENTRY_BYTES = 15_000, 6 << 10  # `--snapshot-count`, and 5,000 that are kept.
 
 
 @dataclass(frozen=True)
@@ -40,23 +34,12 @@ def trends(samples):
         return []
     halves = warm[: len(warm) // 2], warm[len(warm) // 2 :]
 
-    def levels(value_of):
-        return [median(map(value_of, half)) for half in halves]
-
-    def rise(value_of):
-        earlier, later = levels(value_of)
-        return max(0, later - earlier)
-
     def most_revisions(until):
         """That etcd has had to hold at once."""
         so_far = [each for each in samples if each["seconds"] <= until]
         return max(_revisions_before(each, samples) for each in so_far)
 
     held = [most_revisions(half[-1]["seconds"]) for half in halves]
-    explained = {
-        "apiserver memory": HISTORY_COST * rise(lambda x: x["history"]),
-        "etcd memory": LOG_ENTRY_BYTES * rise(lambda x: min(x["revision"], LOG_ENTRIES)),
-    }
     found = []
     for name in sorted({name for each in warm for name in each} - {*NOT_JUDGED}):
         what = name.partition(": ")[2]
@@ -68,7 +51,7 @@ def trends(samples):
             later, allowed = max(values[1]), earlier * (1.15 * held[1] / held[0] - 1)
         else:
             earlier, later = map(median, values)
-            allowed = _noise(what, earlier) + explained.get(what, 0)
+            allowed = _noise(what, earlier)
         found.append(Trend(name, earlier, later, allowed))
     return found
 

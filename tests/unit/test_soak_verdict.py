@@ -9,7 +9,7 @@ KUBELET, MOUNTS = "node-1: kubelet memory", "node-1: mounts"
 
 def growing(series):
     """Half an hour of rounds, of 10 s each. `series` has functions of the round's number."""
-    series = {"revision": lambda n: 160 * n, "history": lambda _: MIB, **series}
+    series = {"revision": lambda n: 160 * n, **series}
     samples = [{"seconds": 10 * n, **{k: f(n) for k, f in series.items()}} for n in range(1, 181)]
     return [each.name for each in trends(samples) if not each.is_flat]
 
@@ -24,11 +24,6 @@ def sawtooth(n):
         pytest.param({KUBELET: lambda n: min(30 + n, 60) * MIB}, id="a warm-up"),
         pytest.param({MOUNTS: lambda n: 50 if n == 170 else 38}, id="one odd sample"),
         pytest.param({SIZE: sawtooth}, id="compaction"),
-        pytest.param({ETCD: lambda n: min(160 * n, 15_000) * 5000}, id="etcd's log fills"),
-        pytest.param(
-            {SERVER: lambda n: (80 + n / 4) * MIB, "history": lambda n: n * MIB / 7},
-            id="the history fills",
-        ),
     ],
 )
 def test_what_is_bounded_passes(series):
@@ -39,8 +34,8 @@ def test_what_is_bounded_passes(series):
     ("name", "value"),
     [
         pytest.param(KUBELET, lambda n: 40 * MIB + 50_000 * n, id="50 kB a round"),
-        pytest.param(SERVER, lambda n: (80 + n / 4) * MIB, id="more than the history explains"),
-        pytest.param(ETCD, lambda n: n * MIB, id="more than etcd's log explains"),
+        pytest.param(SERVER, lambda n: (80 + n / 4) * MIB, id="a history that never fills"),
+        pytest.param(ETCD, lambda n: n * MIB, id="a log that is never cut"),
         pytest.param(SIZE, lambda n: n * MIB // 2, id="no compaction"),
         pytest.param(MOUNTS, lambda n: 38 + n // 40, id="a mount now and then"),
         pytest.param("node-1: containers", lambda n: n // 40, id="a container now and then"),

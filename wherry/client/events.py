@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 V = TypeVar("V")
 BURST, REFILL_SECONDS = 25, 60  # For each object and reason.
 MOST_REMEMBERED, MOST_WAITING, MOST_CHARACTERS = 4096, 1000, 1024
+REMEMBERED_SECONDS = 600  # A repeat that comes later may be a new Event.
 BUSY_SECONDS = 1
 
 
@@ -110,16 +111,17 @@ class _Series:
 
 
 class _Recent(Generic[V]):
-    """A map that forgets what was put in longest ago."""
+    """A map that forgets what was put in long ago, or longest ago if it is full."""
 
     def __init__(self) -> None:
-        self._values: OrderedDict[Hashable, V] = OrderedDict()
+        self._values: OrderedDict[Hashable, tuple[V, float]] = OrderedDict()
 
     def get(self, key: Hashable) -> V | None:
-        return self._values.get(key)
+        return self._values[key][0] if key in self._values else None
 
     def put(self, key: Hashable, value: V) -> None:
-        self._values[key] = value
+        now = time.monotonic()
+        self._values[key] = value, now + REMEMBERED_SECONDS
         self._values.move_to_end(key)
-        if len(self._values) > MOST_REMEMBERED:
+        while len(self._values) > MOST_REMEMBERED or next(iter(self._values.values()))[1] < now:
             self._values.popitem(last=False)

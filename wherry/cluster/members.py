@@ -43,7 +43,7 @@ def flags(settings: Settings, member: str, credentials: str, data: str) -> list[
         "--enable-grpc-gateway=false",
         "--logger=zap",
         "--log-level=warn",
-        "--snapshot-count=10000",  # Until then, the entries of the log stay in memory.
+        "--snapshot-count=2500",  # Until then, the entries of the log stay in memory.
         *([f"--quota-backend-bytes={quota}"] if quota else []),
         *(_among_peers(settings, member) if settings.ha else []),
     ]
