@@ -57,9 +57,9 @@ REPORT, CLEAN_UP = "report/", "clean-up/"
 EVICTED = "Evicted"
 RETRY = timedelta(seconds=1)
 RESIZE_RETRY = timedelta(seconds=1)  # While a resize waits for other pods to make room.
-# Most pods run by then, or have stopped, and one write tells it all. A status in between, such as
-# "ContainerCreating", would only slow them down.
-QUIET = timedelta(seconds=0.5)
+# Most pods run within this time, or have stopped, and one write tells it all. A status in between,
+# such as "ContainerCreating", only slows them down, so it is sent no sooner and no more often.
+QUIET = timedelta(seconds=1)
 ABOUT_IMAGES = ("ErrImagePull", "ErrImageNeverPull")
 ABOUT_SOURCES = ("FailedMount", "CreateContainerConfigError", "ErrImagePull")
 LONGEST_SLEEP_SECONDS = 60  # Timers stand still while a laptop sleeps, and tokens go on ageing.
@@ -192,9 +192,12 @@ class PodWorker:
         if (self.status.get("phase"), status["phase"]) == ("Pending", "Running"):
             START_SECONDS.observe((now - self._arrived_at).total_seconds())
         self.status = cast(PodStatus, status)
-        if now < self._quiet_until and self._is_in_between(status, plan):
+        is_in_between = self._is_in_between(status, plan)
+        if is_in_between and now < self._quiet_until:
             times_due.append(self._quiet_until)
         else:
+            if is_in_between and not self._reporter.is_settled(self.pod, status):
+                self._quiet_until = now + QUIET
             self._report(self.pod, status)
         if Release() in plan:
             self.holds_resources = False
