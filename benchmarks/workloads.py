@@ -99,13 +99,14 @@ async def api(client: Client, namespace: str, image: str) -> Json:
 
 
 async def rate(client: Client, requests: list[Request], connections: int = CONNECTIONS) -> float:
-    """Requests a second. Replies are read but not parsed: we share the cores with the server."""
+    """Requests a second. Replies are read, but not parsed or kept: we share the server's cores."""
     remaining, began = iter(requests), time.perf_counter()
 
     async def work() -> None:
         for request in remaining:
             async with client.open(request, PATIENT) as response:
-                await response.read()
+                while await response.content.readany():
+                    pass
 
     await asyncio.gather(*(work() for _ in range(connections)))
     return len(requests) / (time.perf_counter() - began)
