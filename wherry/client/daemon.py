@@ -1,6 +1,7 @@
 """What every component's process does around its `run()`: logs, limits and signals."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -54,7 +55,14 @@ async def keep_sweeping(least_pause_seconds: float = LEAST_SWEEP_PAUSE_SECONDS) 
         await asyncio.sleep(max(least_pause_seconds, cost_seconds / SWEEP_SHARE))
         began = time.thread_time()
         gc.collect()
+        _return_free_pages()
         cost_seconds = time.thread_time() - began
+
+
+def _return_free_pages() -> None:
+    """TLS buffers come and go, and leave holes in the heap that glibc keeps unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _raise_descriptor_limit() -> None:
