@@ -5,6 +5,7 @@ The clients are imported by the tests, as the official one takes seconds to load
 
 import inspect
 import re
+import threading
 
 import httpx
 import pytest
@@ -161,6 +162,10 @@ def test_lightkube_runs_a_command_and_reads_the_log(cluster, namespace):
     import lightkube
 
     client = lightkube.Client(lightkube.KubeConfig.from_file(cluster.kubeconfig), namespace)
+    assert list(client.log("web")) == ["Hello from web, listening on port 8080\n"]
+    before = set(threading.enumerate())
     done = client.exec("web", command=["sh", "-c", "cat; exit 3"], stdin="ahoy", stdout=True)
     assert (done.stdout, done.exit_code) == ("ahoy", 3)
-    assert list(client.log("web")) == ["Hello from web, listening on port 8080\n"]
+    # A reader that outlives its socket would take bytes from the next one with that descriptor.
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
