@@ -1,7 +1,7 @@
 """gRPC calls to one server. It connects when it has to, and repeats nothing that may have happened.
 
-Why not `grpcio`: it hands each step of a call between its own thread and the event loop, and that
-was a third of the API server's time for a write. docs/performance.md has the figures.
+Why not `grpcio`: it hands each step of a call between its own thread and the event loop, which
+costs several times what this does. docs/performance.md has the figures.
 """
 
 import asyncio
