@@ -28,9 +28,10 @@ from wherry.testing.clusters import local_cluster
 
 PUTS, ROUNDS, SECONDS = 2000, 5, 30
 TXN, WATCH = "/etcdserverpb.KV/Txn", "/etcdserverpb.Watch/Watch"
-ONE_PUT = pb.RequestOp(request_put=pb.PutRequest(key=b"key", value=bytes(3000)))
+KEY = b"benchmark"
+ONE_PUT = pb.RequestOp(request_put=pb.PutRequest(key=KEY, value=bytes(3000)))
 PUT = pb.TxnRequest(success=[ONE_PUT]).SerializeToString()
-FOLLOW = pb.WatchRequest(create_request=pb.WatchCreateRequest(key=b"key")).SerializeToString()
+FOLLOW = pb.WatchRequest(create_request=pb.WatchCreateRequest(key=KEY)).SerializeToString()
 
 
 async def ours(address: str, files: list[Path], in_flight: int) -> float:
@@ -87,8 +88,9 @@ async def compare(address: str, files: list[Path]) -> dict[str, int]:
 if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory() as folder,
-        local_cluster(Path(folder), only=["etcd"]) as cluster,
+        local_cluster(Path(folder), only=["etcd", "apiserver"]) as cluster,
     ):
+        cluster.runner.kill("apiserver")  # It has shown that etcd is up, and would follow our puts.
         (url,) = client_urls(cluster.runner.settings)
         keys = [cluster.credentials("apiserver") / name for name in API_SERVERS_FILES]
         print(json.dumps(uvloop.run(compare(url.removeprefix("https://"), keys))))

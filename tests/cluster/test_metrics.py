@@ -64,7 +64,9 @@ def query(cluster, docker_engine, prometheus):
         tar.add(EXAMPLE / "Dockerfile", "Dockerfile")
         tar.add(Path(prometheus), "prometheus")
     context.seek(0)
-    docker_engine.images.build(fileobj=context, custom_context=True, tag="wherry/prometheus:1")
+    docker_engine.images.build(
+        fileobj=context, custom_context=True, tag="wherry/prometheus:1", rm=True
+    )
     manifest = ["--kubeconfig", cluster.kubeconfig, "-f", EXAMPLE / "prometheus.yaml"]
     assert (said := run_wherry("apply", *manifest)).code == 0, said
 
