@@ -25,7 +25,7 @@ from wherry.client.asynchronous import Client
 from wherry.testing.clusters import RunningCluster, local_cluster
 
 COMPONENTS = ("etcd", "apiserver", "controllers", "scheduler", "simulator")
-QUIET_SHARE, MOST_SETTLE_SECONDS = 0.3, 240  # Of a core, for the API server. Events come last.
+QUIET_SHARE, QUIET_SECONDS, MOST_SETTLE_SECONDS = 0.3, 5, 240  # Of a core. Events come last.
 MIB_A_PAGE = os.sysconf("SC_PAGE_SIZE") / 2**20
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
@@ -107,10 +107,11 @@ async def observe(
 
 
 async def settle(pids: Pids) -> None:
-    for _ in range(MOST_SETTLE_SECONDS):
+    """The simulator too: while it collects garbage, the API server only seems to be done."""
+    for _ in range(MOST_SETTLE_SECONDS // QUIET_SECONDS):
         with Costs(pids) as recent:
-            await asyncio.sleep(1)
-        if recent.share("apiserver") < QUIET_SHARE:
+            await asyncio.sleep(QUIET_SECONDS)
+        if max(recent.share("apiserver"), recent.share("simulator")) < QUIET_SHARE:
             return
 
 
