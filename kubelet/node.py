@@ -23,6 +23,7 @@ from wherry.api.objects import (
     dig,
     labels_of,
     name_of,
+    status_update,
     uid_of,
     with_condition,
 )
@@ -123,7 +124,7 @@ async def post_status(
     status = node_status(node, settings, machine, troubles, times.now())
     if status == dig(node, "status"):
         return node
-    return await client.replace(NODES, {**node, "status": status}, subresource="status")
+    return await client.replace(NODES, status_update(node, status), subresource="status")
 
 
 async def renew_lease(client: Client, node: Node) -> None:
