@@ -115,7 +115,7 @@ class FrontDoor:
             return await self._counted(self._app(scope, receive, send))
 
     async def _counted(self, work: Awaitable[T]) -> T:
-        """A wait in a lane is not, or a backlog of Events would have everyone turned away."""
+        """As in flight. A wait in a lane is not: a backlog of Events would shut everyone out."""
         self._in_flight += 1
         try:
             return await work

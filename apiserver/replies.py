@@ -88,7 +88,7 @@ class Streamed:
         flow = scope["connection"].flow
 
         def patiently(message: Message) -> Awaitable[None]:
-            """Only a full buffer makes a send wait, and a timer costs as much as the send."""
+            """Only a full buffer makes a send wait, so only then is a timer worth its cost."""
             sending = send({"type": "http.response.body", **message})
             if flow.write_paused:
                 return asyncio.wait_for(sending, self.patience_seconds)

@@ -10,7 +10,7 @@ _LEADING_ZEROS = re.compile(r"(?<![0-9a-fA-F:])0+(?=[0-9]+(?:[./]|$))")
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 
 # Nearly every endpoint: IPv4 as it is usually written, and clear of all that has a rule of its own.
-# Each write of a Service's endpoints checks them all, and to parse one takes twenty times as long.
+# Each write of a Service's endpoints checks them all, and to parse one takes far longer.
 is_ordinary_ip = re.compile(rf"(?!(?:0|127|169|224)\.){_OCTET}(?:\.{_OCTET}){{3}}").fullmatch
 is_port_number = between(1, 65535)
 is_protocol = one_of("SCTP", "TCP", "UDP")
