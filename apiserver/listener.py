@@ -1,7 +1,6 @@
 """TLS and HTTP by uvicorn, with what it lacks: client certificates, upgrades, header limits."""
 
 import asyncio
-import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -15,6 +14,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from wherry.api.errors import ApiError, BadRequest, TooLarge
 from wherry.api.objects import encode
 from wherry.client.links import Link, taken_over
+from wherry.client.listening import BACKLOG, listeners
 from wherry.failure import Failure
 
 from .auth import front_proxy
@@ -123,6 +123,7 @@ async def listen(app: ASGIApp, settings: Settings, end_streams: Callable[[], obj
         settings.bind,
         settings.port,
         http=Connection,
+        backlog=BACKLOG,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -137,7 +138,7 @@ async def listen(app: ASGIApp, settings: Settings, end_streams: Callable[[], obj
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     try:
-        sockets = [socket.create_server((settings.bind, settings.port))]
+        sockets = listeners(settings.bind, settings.port)
     except OSError as error:
         raise Failure(f"cannot listen on {settings.bind}:{settings.port}: {error}") from error
     await server.startup(sockets)

@@ -9,9 +9,11 @@ import itertools
 import socket
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import AsyncExitStack, closing
 from functools import partial
 from ipaddress import IPv4Address, IPv4Network
+
+from wherry.client.listening import serving
 
 from .datagrams import DatagramPort
 from .routes import Route, Table
@@ -19,7 +21,6 @@ from .routes import Route, Table
 HEAD_START_SECONDS = 0.1  # Before the next node is asked as well.
 CONNECT_SECONDS = 10
 PIECE_BYTES = 64 << 10
-BACKLOG = 1024
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -43,14 +44,11 @@ class Forwarder:
             port.keep_only(self._routes[name].nodes, self._routes[name].node_port)
 
     async def run(self) -> None:
-        with ExitStack() as cleanup:
+        async with AsyncExitStack() as cleanup:
             for name, route in list(self._routes.items()):
                 if route.transport == "tcp":
                     serve = partial(self._serve, name)
-                    server = await asyncio.start_server(
-                        serve, self._address, route.port, backlog=BACKLOG
-                    )
-                    cleanup.callback(server.close)
+                    await cleanup.enter_async_context(serving(serve, self._address, route.port))
                 else:
                     port = DatagramPort((self._address, route.port), partial(self._targets, name))
                     self._datagram_ports[name] = cleanup.enter_context(closing(port))

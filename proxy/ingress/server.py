@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import re
+import ssl
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from wherry.client.listening import BACKLOG, listeners
 from wherry.rules.ingresses import Backend, Unusable, segments_of
 
 from . import headers
@@ -60,13 +62,19 @@ async def serve(
         )
         await runner.setup()
         try:
-            await web.TCPSite(runner, address, ports[0], backlog=1024).start()
+            await _listen(runner, address, ports[0])
             await certificates.loaded()
-            tls = certificates.front()
-            await web.TCPSite(runner, address, ports[1], backlog=1024, ssl_context=tls).start()
+            await _listen(runner, address, ports[1], certificates.front())
             await asyncio.get_running_loop().create_future()
         finally:
             await runner.cleanup()
+
+
+async def _listen(
+    runner: web.AppRunner, address: str, port: int, tls: ssl.SSLContext | None = None
+) -> None:
+    for each in listeners(address, port):
+        await web.SockSite(runner, each, backlog=BACKLOG, ssl_context=tls).start()
 
 
 async def _handle(

@@ -12,12 +12,13 @@ import logging
 import ssl
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from wherry.client.daemon import run_daemon
 from wherry.client.links import Link, first_of, splice
+from wherry.client.listening import serving
 from wherry.failure import Failure
 
 from .routing import Health, in_order_of_choice, to_desert
@@ -39,14 +40,12 @@ class Gateway:
         self._connections: dict[str, set[asyncio.Event]] = {name: set() for name in servers}
 
     async def run(self, bind: str, port: int) -> None:
-        try:
-            listener = await asyncio.start_server(self._serve, bind, port, backlog=2048)
-        except OSError as error:
-            raise Failure(f"cannot listen on {bind}:{port}: {error}") from error
-        try:
+        async with AsyncExitStack() as cleanup:
+            try:
+                await cleanup.enter_async_context(serving(self._serve, bind, port))
+            except OSError as error:
+                raise Failure(f"cannot listen on {bind}:{port}: {error}") from error
             await asyncio.gather(*map(self._keep_probing, self._addresses))
-        finally:
-            listener.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError), Link(reader, writer) as client:
