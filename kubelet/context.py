@@ -1,5 +1,6 @@
 """What all pods of one node share. A process may hold many nodes, so none of this is global."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from wherry.client.asynchronous import Client
 from wherry.client.events import Recorder
 
 from .lender import Lender
+from .reporter import REPORTS_AT_ONCE
 from .runtime import Machine, Runtime
 from .sources import Sources
 
@@ -38,6 +40,9 @@ class NodeContext:
     lender: Lender | None = None
     may_start: bool = False
     pressures: frozenset[str] = frozenset()  # Such as MemoryPressure.
+    report_turns: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(REPORTS_AT_ONCE)
+    )
 
 
 def field_path(pod: Pod, container: Container) -> str:

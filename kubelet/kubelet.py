@@ -211,11 +211,15 @@ class Kubelet:
                 self._status_due.set()
 
     async def _beat(self) -> None:
-        """The first pause is of any length, or nodes that start together would beat together."""
+        """The first pause is of any length, or nodes that start together would beat together.
+
+        After a failure it is more patient, and keeps its connections: if the server is only slow,
+        a thousand nodes that connect anew at each attempt would keep it so.
+        """
         failures, share = 0, random.random()
         while True:
             try:
-                async with asyncio.timeout(own_node.HEARTBEAT_SECONDS):
+                async with asyncio.timeout(own_node.HEARTBEAT_SECONDS * (2 if failures else 1)):
                     if self._nodes.get(self._key) or not self._nodes.synced.is_set():
                         await own_node.renew_lease(self._client, self.context.node)
                 failures = 0
@@ -223,9 +227,7 @@ class Kubelet:
                 failures += 1
                 if failures == 1:
                     log.warning("%s missed a heartbeat: %r", self.settings.name, error)
-                if isinstance(error, TimeoutError) or (
-                    isinstance(error, Unreachable) and failures == 1
-                ):
+                if failures == 1 and isinstance(error, TimeoutError | Unreachable):
                     await self._client.drop_connections()  # The watches are likely dead too.
             if failures:
                 await asyncio.sleep(own_node.RETRY.delay(failures))

@@ -2,6 +2,9 @@
 
 It has a task of its own, so an API server that is away or slow never keeps a container from being
 restarted. Only the newest status is sent, and only if the API does not hold it already.
+
+A node's pods take turns. Each call at a time needs a connection, and a new one costs the server
+more than the call does. So the slower it answered, the more work we would make for it.
 """
 
 import asyncio
@@ -19,11 +22,14 @@ from wherry.client.backoff import Backoff
 log = logging.getLogger(__name__)
 
 RETRY = Backoff(first_seconds=0.1, most_seconds=3, jitter=0.5)
+REPORTS_AT_ONCE = 2
 
 
 class Reporter:
-    def __init__(self, client: Client, on_reply: Callable[[Pod], None]) -> None:
-        self._client, self._on_reply = client, on_reply
+    def __init__(
+        self, client: Client, turns: asyncio.Semaphore, on_reply: Callable[[Pod], None]
+    ) -> None:
+        self._client, self._turns, self._on_reply = client, turns, on_reply
         self._wanted: tuple[Pod, Json] | None = None
         # What we last sent, and how the server stored it: it may drop what is empty.
         self._sent: tuple[Json, Object] | None = None
@@ -39,10 +45,11 @@ class Reporter:
         """Write the wanted status. It carries the pod's UID and version, so it hits no other."""
         failures = 0
         while self._wanted:
-            pod, status = self._wanted
             try:
-                update = status_update(pod, status)
-                stored = await self._client.replace(PODS, update, subresource="status")
+                async with self._turns:
+                    pod, status = self._wanted
+                    update = status_update(pod, status)
+                    stored = await self._client.replace(PODS, update, subresource="status")
             except ApiError as error:
                 failures += 1
                 if failures == 1 and not isinstance(error, Conflict | NotFound):
@@ -58,4 +65,5 @@ class Reporter:
 
     async def confirm_deletion(self, pod: Pod) -> None:
         with suppress(NotFound, Conflict):  # A conflict: another pod has taken the name.
-            await self._client.delete(PODS, key_of(pod), uid=uid_of(pod), grace_seconds=0)
+            async with self._turns:
+                await self._client.delete(PODS, key_of(pod), uid=uid_of(pod), grace_seconds=0)

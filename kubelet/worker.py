@@ -92,7 +92,7 @@ class PodWorker:
         }
         self._used_by_others = used_by_others
         self._outgrown: set[str] = set()
-        self._reporter = Reporter(context.client, self.update)
+        self._reporter = Reporter(context.client, context.report_turns, self.update)
         self._seen: Observed | None = None  # None when the runtime must be asked again.
         self._health: dict[str, Health] = {}
         self._probing: dict[str, asyncio.Task[None]] = {}

@@ -37,13 +37,16 @@ from .writes import WriteLog, current_loop
 log = logging.getLogger(__name__)
 
 # A half-open connection looks like a quiet watch, but a real one gets a bookmark every minute.
-WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=90)
+# After a restart, a server may have thousands of handshakes to do. To give up would waste ours.
+WATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=60, sock_read=90)
 # aiohttp's `total` swallows a cancellation that comes as it runs out, so `send` keeps the time.
 UNTIMED = aiohttp.ClientTimeout()
-KEEP_ALIVE_SECONDS = 30  # Well below the server's, so that it never closes one as we reuse it.
+# Well below the server's, so that it never closes one as we reuse it. Connections are used in turn,
+# so a kubelet's heartbeats keep all four of its own open.
+KEEP_ALIVE_SECONDS = 50
 # A gateway that was cut off and replaced has closed no connection. The kernel's probes find that
-# out in seconds, and wake no process on either side.
-TCP_PROBES = {"TCP_KEEPIDLE": 4, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 8}
+# out in seconds, and wake no process on either side. It also gives up on a silent address in 7 s.
+TCP_PROBES = {"TCP_KEEPIDLE": 4, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 8, "TCP_SYNCNT": 2}
 REQUESTS = Counter("rest_client_requests_total", "Answers from the API server.", "code", "method")
 
 
