@@ -70,6 +70,8 @@ services:
       --logger=zap
       --log-level=warn
       --snapshot-count=2500
+      --experimental-compaction-batch-limit=200
+      --experimental-compaction-sleep-interval=50ms
     depends_on:
       keys:
         condition: service_completed_successfully

@@ -24,7 +24,7 @@ from .channel import CallFailed, Channel
 from .choice import first_in_quorum
 
 Reply = TypeVar("Reply", bound=Message)
-DEADLINE_SECONDS, CHORE_SECONDS = 4, 120
+DEADLINE_SECONDS, CHORE_SECONDS = 4, 300
 PAGE_KEYS = 500
 EVERY_KEY = b"\0"  # As a first key the lowest; as an end, no end.
 NEEDS_LEADER = {"hasleader": "true"}  # Or a member that is cut off would keep us waiting.

@@ -20,6 +20,7 @@ from ..settings import Settings
 log = logging.getLogger(__name__)
 
 LEAST_WASTE_BYTES = 32 << 20
+MOST_LONE_BYTES = 64 << 20  # While a lone member copies its data, the whole cluster waits.
 SECOND_WAITS_SECONDS = 30
 PAUSE_SECONDS = 2  # Between rounds, while etcd stays full.
 
@@ -31,6 +32,8 @@ def to_defragment(members: Mapping[str, Condition]) -> list[str]:
         due = list(well)  # Nothing can be written as it is, so there is nothing to lose.
     elif len(well) < len(members):
         due = []  # The quorum needs all the others.
+    elif len(well) == 1 and any(each.used_bytes > MOST_LONE_BYTES for each in well.values()):
+        due = []  # etcd fills its free pages again before the file grows.
     else:
         due = [url for url, each in well.items() if _is_wasteful(each)]
     return sorted(due, key=lambda url: well[url].leader)

@@ -23,7 +23,7 @@ from wherry.failure import Failure
 
 from .definition import Places, command, components
 from .home import Home
-from .members import HTTP_FLAG
+from .members import OPTIONAL_FLAGS
 from .runner import LOG_LINES, Report, State
 from .settings import SIMULATOR, Settings
 
@@ -129,9 +129,7 @@ class LocalRunner:
             audit_log=str(self.home.audit_log),
         )
         words = command(self.settings, component, places)
-        if role == "etcd" and HTTP_FLAG not in _ask(places.etcd, "--help"):
-            return [word for word in words if not word.startswith(HTTP_FLAG)]
-        return words
+        return known_to_etcd(words, _ask(places.etcd, "--help")) if role == "etcd" else words
 
     def _resume(self, component: str) -> None:
         self._signal(component, signal.SIGCONT)
@@ -191,6 +189,11 @@ def judge_etcd(path: str, version_text: str) -> str | None:
     if version < (3, 5):
         return f"Warning: etcd {found[1]} can lose watch events. Prefer 3.5.28, 3.6.9 or later."
     return None
+
+
+def known_to_etcd(words: Sequence[str], help_text: str) -> list[str]:
+    unknown = tuple(flag for flag in OPTIONAL_FLAGS if flag not in help_text)
+    return [word for word in words if not word.startswith(unknown)]
 
 
 def _ask(etcd: str, flag: str) -> str:

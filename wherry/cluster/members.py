@@ -5,6 +5,13 @@ from .settings import Settings
 PORTS = (2379, 2380, 2381)  # gRPC, peers, HTTP.
 # With HTTP on a port apart, etcd serves gRPC natively: faster, and no watch is starved.
 HTTP_FLAG = "--listen-client-http-urls"
+# Compaction holds up writes during each batch, and 3.5.16 to 3.5.18 rest only for what a batch has
+# left of the interval. With etcd's own 1,000 keys in 10 ms, a large store stands still for seconds.
+GENTLE_COMPACTION = {
+    "--experimental-compaction-batch-limit": "200",
+    "--experimental-compaction-sleep-interval": "50ms",
+}
+OPTIONAL_FLAGS = (HTTP_FLAG, *GENTLE_COMPACTION)  # Some releases do not know them.
 # Half of etcd's own times, which suit members that are far apart. A lost leader is then replaced
 # within a second.
 HEARTBEAT_MILLISECONDS, ELECTION_MILLISECONDS = 50, 500
@@ -26,6 +33,7 @@ def addresses(settings: Settings) -> dict[str, str]:
 def flags(settings: Settings, member: str, credentials: str, data: str) -> list[str]:
     client_port, peer_port, http_port = _ports(settings, member)
     bind, quota = settings.bind_address, settings.etcd_quota_mib << 20
+    compaction = {} if settings.etcd_image else GENTLE_COMPACTION
     tls = [
         f"cert-file={credentials}/tls.crt",
         f"key-file={credentials}/tls.key",
@@ -44,6 +52,7 @@ def flags(settings: Settings, member: str, credentials: str, data: str) -> list[
         "--logger=zap",
         "--log-level=warn",
         "--snapshot-count=2500",  # Until then, the entries of the log stay in memory.
+        *(f"{flag}={value}" for flag, value in compaction.items()),
         *([f"--quota-backend-bytes={quota}"] if quota else []),
         *(_among_peers(settings, member) if settings.ha else []),
     ]

@@ -11,7 +11,7 @@ from wherry.cluster import engine
 from wherry.cluster.base_image import debian_mirror
 from wherry.cluster.host import first_free, parse_routes, problems
 from wherry.cluster.image import pip_settings
-from wherry.cluster.local import judge_etcd
+from wherry.cluster.local import judge_etcd, known_to_etcd
 from wherry.cluster.readiness import node_lack
 from wherry.failure import Failure
 
@@ -124,6 +124,13 @@ def test_old_etcd_gets_a_warning_and_older_a_refusal():
     assert "Warning" in judge_etcd("etcd", "etcd Version: 3.4.23")
     with pytest.raises(Failure, match="oldest that works"):
         judge_etcd("etcd", "etcd Version: 3.4.9")
+
+
+def test_etcd_is_spared_the_optional_flags_that_it_does_not_know():
+    batch = "--experimental-compaction-batch-limit"
+    words = ["etcd", "--data-dir=d", f"{batch}=200", "--listen-client-http-urls=u"]
+    assert known_to_etcd(words, f"  {batch} 1000") == words[:3]
+    assert known_to_etcd(words, "") == words[:2]
 
 
 @pytest.mark.parametrize(

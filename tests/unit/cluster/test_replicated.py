@@ -106,6 +106,7 @@ def test_routing(a, b, first, deserted):
 
 TIDY = Condition(size_bytes=100 * MIB, used_bytes=90 * MIB)
 WASTEFUL = Condition(size_bytes=100 * MIB, used_bytes=10 * MIB)
+LARGE = Condition(size_bytes=900 * MIB, used_bytes=300 * MIB)
 AWAY = Condition("no answer")
 
 
@@ -114,12 +115,16 @@ AWAY = Condition("no answer")
     [
         pytest.param([TIDY, Condition(size_bytes=9 * MIB), TIDY], "", id="little to gain"),
         pytest.param([replace(WASTEFUL, leader=True), TIDY, WASTEFUL], "ca", id="the leader last"),
+        pytest.param([WASTEFUL], "a", id="a small one, alone"),
+        pytest.param([LARGE], "", id="not if all would wait long"),
+        pytest.param([LARGE, TIDY, TIDY], "a", id="a large one, beside others"),
+        pytest.param([replace(LARGE, full=True)], "a", id="a large one, when full"),
         pytest.param([WASTEFUL, WASTEFUL, AWAY], "", id="not while the quorum needs it"),
         pytest.param([replace(TIDY, full=True), TIDY, AWAY], "ab", id="all there are, when full"),
     ],
 )
 def test_which_members_are_defragmented(members, expected):
-    assert "".join(to_defragment(dict(zip("abc", members, strict=True)))) == expected
+    assert "".join(to_defragment(dict(zip("abc", members, strict=False)))) == expected
 
 
 def facts(states=(), troubled=(), member=(), **more):
