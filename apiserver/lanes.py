@@ -1,9 +1,10 @@
 """Who waits when the server is busy, so that others need not.
 
-One event loop serves whoever is ready, so a thousand kubelets would get a thousand times the share
-of a user or a controller. So their requests take turns in a lane with a few seats, and their
-Events, which nothing waits for, in a narrower one. A seat is soon free again on an idle server, and
-the lanes are not felt. On a busy one each request takes longer, so a lane lets fewer through.
+One event loop serves whoever is ready, so a request takes as long as all that are under way beside
+it. The cluster's own components could bring a thousand at once, so theirs take turns in lanes with
+a few seats, and a user's request meets no more of them than that. A seat is soon free again on an
+idle server, and the lanes are not felt. On a busy one each lane gets a share in step with its
+seats: what starts a pod has more than it needs, and Events, which nothing waits for, fall behind.
 Kubernetes does the like with FlowSchemas; these lanes are fixed.
 """
 
@@ -19,10 +20,11 @@ from .call import User
 from .routes import HEALTH_PATHS
 from .target import Target
 
-SEATS = {"nodes": 8, "node-events": 2}
+SEATS = {"nodes": 8, "node-events": 2, "pods": 8, "controllers": 6}
 MOST_WAITING, MOST_WAIT_SECONDS = 5000, 20  # In each lane. Clients give up after 30 s.
 MOST_SEATED_SECONDS = 0.25  # Then it is waiting for a webhook or for etcd, not for us.
 MOST_WAITING_BODY_BYTES = 32 << 10  # A larger request does not wait, and so cannot pile up.
+CONTROL_LOOPS = ("system:kube-controller-manager", "system:kube-scheduler")
 _ADMISSION_GROUP = "admissionregistration.k8s.io"
 
 
@@ -41,9 +43,13 @@ def is_vital(target: Target) -> bool:
 
 def lane_for(user: User, target: Target, body_bytes: int) -> str | None:
     """Of a request that is not vital."""
-    if body_bytes > MOST_WAITING_BODY_BYTES or not (node_of(user) or is_simulator(user)):
+    if body_bytes > MOST_WAITING_BODY_BYTES:
         return None
-    return "node-events" if target.plural == "events" else "nodes"
+    if node_of(user) or is_simulator(user):
+        return "node-events" if target.plural == "events" else "nodes"
+    if user.name in CONTROL_LOOPS and target.verb not in ("get", "list"):
+        return "pods" if target.plural == "pods" else "controllers"
+    return None
 
 
 def too_busy() -> TooManyRequests:

@@ -1,4 +1,4 @@
-"""Kubelets' requests take turns, and nobody else waits for them."""
+"""The requests of the cluster's own components take turns, and no user waits for them."""
 
 import asyncio
 
@@ -13,6 +13,7 @@ from wherry.apiserver.target import parse_target
 
 NODE = User("system:node:node-1", ("system:nodes",))
 SIMULATOR, ADMIN = User("simulator", (SIMULATORS_GROUP,)), User("admin", ("system:masters",))
+CONTROLLERS, SCHEDULER = User("system:kube-controller-manager"), User("system:kube-scheduler")
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,9 @@ SIMULATOR, ADMIN = User("simulator", (SIMULATORS_GROUP,)), User("admin", ("syste
         pytest.param(NODE, "events", 600, "node-events", id="a kubelet's Event"),
         pytest.param(SIMULATOR, "events", 600, "node-events", id="a simulated node's"),
         pytest.param(NODE, "pods/web/status", 1 << 20, None, id="too large to keep waiting"),
+        pytest.param(SCHEDULER, "pods/web/binding", 200, "pods", id="a step of a pod's start"),
+        pytest.param(CONTROLLERS, "endpoints", 600, "controllers", id="a controller's other work"),
+        pytest.param(SCHEDULER, "events", 600, "controllers", id="not behind all nodes' Events"),
         pytest.param(ADMIN, "events", 600, None, id="a user's Event"),
     ],
 )
