@@ -1,10 +1,8 @@
 """The FastAPI application: the front door, one route for all resources, and a few plain paths."""
 
-from fastapi import FastAPI, Request, Response
-from starlette.exceptions import HTTPException
+from fastapi import FastAPI
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from starlette.types import Receive, Scope, Send
-
-from wherry.api.errors import MethodNotAllowed, NotFound
 
 from . import metrics, routes, verbs
 from .audit import AuditLog
@@ -19,8 +17,8 @@ def make_app(server: Server, audit: AuditLog | None) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.add_middleware(FrontDoor, server=server, audit=audit)
-    app.add_exception_handler(HTTPException, _as_api_error)
+    # The front door turns every error into a Status, so FastAPI's layers for errors are left out.
+    app.middleware_stack = FrontDoor(AsyncExitStackMiddleware(app.router), server, audit)
     app.router.add_route("/api/{version}/{rest:path}", Resources())  # type: ignore[arg-type]
     app.router.add_route("/apis/{group}/{version}/{rest:path}", Resources())  # type: ignore[arg-type]
     for router in routes.describing(server.catalog), routes.health, issuer.router, metrics.router:
@@ -34,9 +32,3 @@ class Resources:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         reply = await verbs.serve(scope["call"])
         await reply(scope, receive, send)
-
-
-async def _as_api_error(_: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException) and error.status_code == MethodNotAllowed.code:
-        raise MethodNotAllowed("the server does not allow this method on the requested resource")
-    raise NotFound(verbs.NO_SUCH_RESOURCE)

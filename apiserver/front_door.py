@@ -13,10 +13,18 @@ from datetime import datetime
 from typing import TypeVar
 from urllib.parse import parse_qsl
 
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wherry.api import times
-from wherry.api.errors import ApiError, BadRequest, TooLarge, Unavailable
+from wherry.api.errors import (
+    ApiError,
+    BadRequest,
+    MethodNotAllowed,
+    NotFound,
+    TooLarge,
+    Unavailable,
+)
 
 from . import metrics
 from .aggregation.proxy import pass_on
@@ -28,6 +36,7 @@ from .replies import error_reply
 from .resource import Stream
 from .routes import HEALTH_PATHS
 from .target import Target, parse_target
+from .verbs import NO_SUCH_METHOD, NO_SUCH_RESOURCE
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +86,8 @@ class FrontDoor:
             if isinstance(error, ImpersonationRefused):
                 scope["caller"] = error.caller
             await error_reply(error)(scope, receive, send)
+        except HTTPException as error:
+            await error_reply(_no_route(error))(scope, receive, send)
         except Exception as error:
             log.exception("%s %s failed", scope["method"], scope["path"])
             failure = ApiError(f"Internal error occurred: {type(error).__name__}; see the log")
@@ -136,6 +147,12 @@ class FrontDoor:
             await send(message)
 
         return note_and_send
+
+
+def _no_route(error: HTTPException) -> ApiError:
+    if error.status_code == MethodNotAllowed.code:
+        return MethodNotAllowed(NO_SUCH_METHOD)
+    return NotFound(NO_SUCH_RESOURCE)
 
 
 async def _read_body(call: Call, receive: Receive) -> bytes:

@@ -3,8 +3,9 @@
 import asyncio
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from wherry.api.errors import Expired, Timeout, not_found
 from wherry.api.objects import Json, encode, key_of, labels_of

@@ -27,6 +27,7 @@ from .schema.model import builtin_schema
 from .watches import watch
 
 NO_SUCH_RESOURCE = "the server could not find the requested resource"
+NO_SUCH_METHOD = "the server does not allow this method on the requested resource"
 
 
 async def serve(call: Call) -> ASGIApp:
@@ -109,7 +110,7 @@ def _resource_for(call: Call) -> Resource[Any]:
         or (not subresource and not across and of_one != bool(target.name))
         or (resource.kind.namespaced and not scoped and not across)
     ):
-        raise MethodNotAllowed("the server does not allow this method on the requested resource")
+        raise MethodNotAllowed(NO_SUCH_METHOD)
     return resource
 
 

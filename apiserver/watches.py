@@ -27,7 +27,7 @@ PIECE_BYTES = 256 << 10
 # a busy watch are gathered for a moment and sent together. The more watches get the same events,
 # the longer the moment, or writing to them all would take the whole of it.
 BURST_SECONDS = 0.45  # Of pace that a quiet watch saves up.
-LEAST_PACE_SECONDS, MOST_PACE_SECONDS, PACE_SECONDS_A_WATCHER = 0.03, 0.1, 0.001
+LEAST_PACE_SECONDS, MOST_PACE_SECONDS, PACE_SECONDS_A_WATCHER = 0.03, 0.1, 0.003
 INITIAL_END = {"k8s.io/initial-events-end": "true"}
 
 

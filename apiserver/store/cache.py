@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
-from wherry.api.objects import Key
+from wherry.api.objects import Key, Object
 
 from ..catalog import Catalog
 from ..etcd import etcd_pb2 as pb
@@ -34,6 +34,8 @@ class Cache:
         self.on_loss: dict[str, Callable[[], object]] = {}  # By resource: an object may have gone.
         # By resource. Called before anything else can see the change.
         self.on_change: dict[str, Callable[[], object]] = {}
+        # Objects that we are writing, by their stored form: they need no decoding when they come.
+        self.expected: dict[bytes, Object | None] = {}
         self._catalog, self._envelopes, self._history_seconds = catalog, envelopes, history_seconds
         self._other_keys: dict[str, int] = {}  # Claims and terms, and when each last changed.
         self._loaded_at = 0
@@ -123,9 +125,8 @@ class Cache:
     def _entry(self, place: str, resource: str, key: Key, pair: pb.KeyValue) -> Entry:
         stamp, stored = self._envelopes.open(place, pair.value)
         declared = self._catalog.stored(resource)
-        return make_entry(
-            key, pair.mod_revision, stored, stamp, declared.fields if declared else {}
-        )
+        fields = declared.fields if declared else {}
+        return make_entry(key, pair.mod_revision, stored, stamp, fields, self.expected.get(stored))
 
     def _new_shelf(self, resource: str, entries: Iterable[Entry], revision: int) -> Shelf:
         declared = self._catalog.stored(resource)

@@ -1,11 +1,14 @@
 """What the cache holds: objects as the bytes that clients get, beside what selectors test.
 
 etcd stores an object without its `resourceVersion`, which is known only once it is written.
+Entries and events are many and form no cycles, so the garbage collector is told to pass them by.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
+
+import msgspec
 
 from wherry.api.objects import Json, Key, Object, decode, encode, labels_of
 from wherry.api.selectors import EVERYTHING, Selector
@@ -28,8 +31,7 @@ def with_version(stored: bytes, revision: int) -> bytes:
     return stored.replace(_METADATA, _VERSIONED % revision, 1)
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(msgspec.Struct, eq=False, gc=False):
     key: Key
     revision: int
     data: bytes
@@ -46,15 +48,21 @@ class Entry:
 
 
 def make_entry(
-    key: Key, revision: int, stored: bytes, stamp: Stamp, fields: Mapping[str, Callable[[Any], str]]
+    key: Key,
+    revision: int,
+    stored: bytes,
+    stamp: Stamp,
+    fields: Mapping[str, Callable[[Any], str]],
+    decoded: Object | None = None,
 ) -> Entry:
-    thing = decode(stored)
-    values = field_values(key, thing, fields)
-    return Entry(key, revision, with_version(stored, revision), labels_of(thing), values, stamp)
+    """`decoded` is what `stored` holds, for a caller who has that already."""
+    thing = decoded or decode(stored)
+    labels, values = dict(labels_of(thing)), field_values(key, thing, fields)
+    return Entry(key, revision, with_version(stored, revision), labels, values, stamp)
 
 
 def field_values(
-    key: Key, thing: Json, fields: Mapping[str, Callable[[Any], str]]
+    key: Key, thing: Object, fields: Mapping[str, Callable[[Any], str]]
 ) -> dict[str, str]:
     values = {"metadata.name": key.name, "metadata.namespace": key.namespace}
     for name, value_of in fields.items():
@@ -77,8 +85,7 @@ class Query:
         )
 
 
-@dataclass(slots=True, eq=False)
-class Event:
+class Event(msgspec.Struct, eq=False, gc=False):
     """One change to one object. No `old` is a create, and no `new` a delete."""
 
     key: Key
@@ -86,8 +93,8 @@ class Event:
     stamp: Stamp
     old: Entry | None
     new: Entry | None
-    audience: int = field(default=0, init=False)  # How many watchers have taken it.
-    _departed: bytes | None = field(default=None, init=False)
+    audience: int = 0  # How many watchers have taken it.
+    _departed: bytes | None = None
 
     @property
     def weight(self) -> int:

@@ -87,7 +87,11 @@ class Store:
     async def commit(self, write: Write) -> tuple[int, bytes]:
         """The write's revision, and the new object with that version. Raises `Outdated`."""
         transaction, stored = transaction_for(write, self._envelopes)
-        revision = await self._committer.commit(write, transaction)
+        self.cache.expected[stored] = write.new
+        try:
+            revision = await self._committer.commit(write, transaction)
+        finally:
+            self.cache.expected.pop(stored, None)
         return revision, with_version(stored, revision)
 
     async def _keep_house(self) -> None:

@@ -28,7 +28,7 @@ def run_daemon(name: str, main: Callable[[], Coroutine[None, None, None]]) -> No
     )
     _raise_descriptor_limit()
     gc.freeze()  # Modules never become garbage, and JSON trees have no cycles: look less often.
-    gc.set_threshold(20_000, 20, 50)
+    gc.set_threshold(20_000, 1000, 50)  # What outlives one look is left to `keep_sweeping`.
     try:
         uvloop.run(_until_signalled(main))
     except* Failure as failures:

@@ -187,7 +187,7 @@ def test_a_watcher_knows_how_many_got_the_same_event():
 
 
 @pytest.mark.parametrize(
-    ("audience", "burst", "pace"), [(1, 14, 0.03), (80, 5, 0.08), (5000, 4, 0.1)]
+    ("audience", "burst", "pace"), [(1, 14, 0.03), (27, 5, 0.081), (5000, 4, 0.1)]
 )
 def test_a_watch_is_paced_after_a_burst_and_more_in_a_crowd(audience, burst, pace):
     times = [paced(float("-inf"), 0, audience)]
