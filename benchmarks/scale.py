@@ -1,6 +1,6 @@
 """Whether Kubernetes' objectives hold on a large cluster, and what each process costs there.
 
-    python benchmarks/scale.py [--nodes 100 1000] [--most-fill-seconds 900] [--churn-seconds 60]
+    python benchmarks/scale.py [--nodes 100 1000] [--most-fill-seconds 900] [--churn-seconds 300]
 
 It makes a cluster without Docker for each size, and prints a Markdown table. The first size is
 measured twice: with the usual Services, policies and watchers, and with ten times as many.
@@ -25,7 +25,7 @@ from wherry.client.asynchronous import Client
 from wherry.testing.clusters import RunningCluster, local_cluster
 
 COMPONENTS = ("etcd", "apiserver", "controllers", "scheduler", "simulator")
-QUIET_SHARE, QUIET_SECONDS, MOST_SETTLE_SECONDS = 0.3, 5, 240  # Of a core. Events come last.
+QUIET_SHARE, QUIET_SECONDS, MOST_SETTLE_SECONDS = 0.3, 5, 420  # Of a core. Events come last.
 MIB_A_PAGE = os.sysconf("SC_PAGE_SIZE") / 2**20
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
@@ -36,7 +36,7 @@ Pids = Mapping[str, int]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--churn-seconds", type=float, default=60)
+    parser.add_argument("--churn-seconds", type=float, default=300, help="spans a compaction")
     parser.add_argument(
         "--most-fill-seconds", type=float, default=900, help="then use what is there"
     )

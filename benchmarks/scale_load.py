@@ -190,7 +190,7 @@ def _has_started(pod: Json, new: set[Key]) -> bool:
 
 
 async def _victims(client: Client, apps: Sequence[App], count: int) -> list[tuple[App, Key]]:
-    """A pod of each Deployment in turn."""
+    """A pod of each Deployment in turn. A small cluster may have fewer than that many."""
     rounds, chosen = -(-count // len(apps)), []
     for app in apps[:count]:
         where: protocol.Filter = {"namespace": app.namespace, "labels": f"app={app.name}"}
