@@ -86,6 +86,7 @@ services:
       - etcd-data:/var/lib/wherry
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
+    cpu_shares: 8192
 
   # Everything else speaks to this, and never to each other.
   apiserver:
@@ -122,6 +123,7 @@ services:
       net.ipv4.ip_forward: '0'
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
+    cpu_shares: 65536
 
   # The loops that make what exists match what was asked for.
   controllers:

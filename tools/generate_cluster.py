@@ -120,6 +120,7 @@ def service(component, container):
         "cap_add": Inline(container.cap_add),
         "cap_drop": Inline(container.cap_drop),
         "security_opt": Inline(container.security_opt),
+        "cpu_shares": container.cpu_shares,
         "privileged": container.privileged,
         "init": container.init,
     }

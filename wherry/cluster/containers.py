@@ -345,6 +345,7 @@ def _configuration(
             "CapAdd": wanted.cap_add,
             "CapDrop": wanted.cap_drop,
             "SecurityOpt": wanted.security_opt,
+            "CpuShares": wanted.cpu_shares,
             "Privileged": wanted.privileged,
             "Init": wanted.init,
             "CgroupnsMode": "private",  # On cgroup v1 it is not the default.

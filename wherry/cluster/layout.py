@@ -44,6 +44,8 @@ NODE_SUPERVISOR = ("bash", "/opt/wherry/wherry/cluster/node.sh")
 HOST_NAME = "host.wherry.internal"
 LOG_LIMITS = {"max-size": "10m", "max-file": "3"}
 STOP_SECONDS = 20
+# Others have 1,024. Every write wakes processes that would push the API server off its one core.
+API_CPU_SHARES, ETCD_CPU_SHARES = 65536, 8192
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class Container:
     cap_add: Sequence[str] = ()
     cap_drop: Sequence[str] = ("ALL",)
     security_opt: Sequence[str] = ("no-new-privileges",)
+    cpu_shares: int = 0  # Its weight while cores are short. 0 is Docker's default.
     user: int = 0
     privileged: bool = False
     init: bool = False
@@ -132,6 +135,7 @@ def container(
                 networks={"store": etcd_addresses[component]},
                 volumes={**plain.volumes, data_volume(component): PLACES.data},
                 hosts=etcd_addresses if settings.ha else {},
+                cpu_shares=ETCD_CPU_SHARES,
             )
         case "apiserver":
             audit = {audit_folder: PLACES.audit_log.rpartition("/")[0]}
@@ -144,6 +148,7 @@ def container(
                 },
                 hosts=etcd_addresses or {HOST_NAME: "host-gateway"},
                 sysctls=no_road,
+                cpu_shares=API_CPU_SHARES,
                 binds=audit if settings.audit_log else {},
                 user=user if settings.audit_log else 0,  # So that the user can read what it writes.
             )
