@@ -4,7 +4,7 @@ One event loop serves whoever is ready, so a request takes as long as all that a
 it. The cluster's own components could bring a thousand at once, so theirs take turns in lanes with
 a few seats, and a user's request meets no more of them than that. A seat is soon free again on an
 idle server, and the lanes are not felt. On a busy one each lane gets a share in step with its
-seats: what starts a pod has more than it needs, and Events, which nothing waits for, fall behind.
+seats: what starts a pod has most, and Events, which nothing waits for, have least.
 Kubernetes does the like with FlowSchemas; these lanes are fixed.
 """
 
