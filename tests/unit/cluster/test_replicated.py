@@ -124,7 +124,8 @@ AWAY = Condition("no answer")
     ],
 )
 def test_which_members_are_defragmented(members, expected):
-    assert "".join(to_defragment(dict(zip("abc", members, strict=False)))) == expected
+    named = dict(zip("abc"[: len(members)], members, strict=True))
+    assert "".join(to_defragment(named)) == expected
 
 
 def facts(states=(), troubled=(), member=(), **more):
