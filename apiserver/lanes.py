@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from wherry.api.errors import TooManyRequests
-from wherry.api.extensions import NODE_LEASE_NAMESPACE
+from wherry.api.extensions import CONTROLLERS_USER, NODE_LEASE_NAMESPACE, SCHEDULER_USER
 
 from .auth.users import is_simulator, node_of
 from .call import User
@@ -24,7 +24,7 @@ SEATS = {"nodes": 8, "node-events": 2, "pods": 8, "controllers": 6}
 MOST_WAITING, MOST_WAIT_SECONDS = 5000, 20  # In each lane. Clients give up after 30 s.
 MOST_SEATED_SECONDS = 0.25  # Then it is waiting for a webhook or for etcd, not for us.
 MOST_WAITING_BODY_BYTES = 32 << 10  # A larger request does not wait, and so cannot pile up.
-CONTROL_LOOPS = ("system:kube-controller-manager", "system:kube-scheduler")
+CONTROL_LOOPS = (CONTROLLERS_USER, SCHEDULER_USER)
 _ADMISSION_GROUP = "admissionregistration.k8s.io"
 
 

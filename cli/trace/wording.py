@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from wherry.api.extensions import CONTROLLERS_USER, SCHEDULER_USER
 from wherry.api.history import Change, Step, Writer
 from wherry.api.objects import encode
 from wherry.rules.rollouts import REVISION
 
 MOST_PHRASES, MOST_VALUE_CHARACTERS = 5, 60
 _PROGRAMS = {
-    "system:kube-controller-manager": "controller manager",
-    "system:kube-scheduler": "scheduler",
+    CONTROLLERS_USER: "controller manager",
+    SCHEDULER_USER: "scheduler",
     "system:apiserver": "API server",
     "wherry:cloud": "cloud",
     "wherry:simulator": "simulated kubelet",
@@ -31,7 +32,7 @@ _MINOR_CONDITIONS = ("PodReadyToStartContainers", "ContainersReady")
 
 def who(writer: Writer) -> str:
     user = writer.user
-    if user == "system:kube-controller-manager" and writer.loop:
+    if user == CONTROLLERS_USER and writer.loop:
         return "garbage collector" if writer.loop == "garbage" else f"{writer.loop} controller"
     if user in _PROGRAMS:
         return _PROGRAMS[user]

@@ -14,6 +14,7 @@ REVISION_HEADER = "wherry-revision"
 
 SIMULATED_LABEL = "wherry.dev/simulated"  # "true" on a Node whose pods are only pretended.
 SIMULATORS_GROUP = "wherry:simulators"  # May act for every such Node.
+CONTROLLERS_USER, SCHEDULER_USER = "system:kube-controller-manager", "system:kube-scheduler"
 PROXIES_GROUP = "wherry:proxies"  # Each node's proxy, which reads more widely than its kubelet.
 JOINED_GROUP = "wherry:joined-nodes"  # The kubelets of other machines than the cluster's.
 NODE_LEASE_NAMESPACE = "kube-node-lease"

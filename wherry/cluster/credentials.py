@@ -15,7 +15,14 @@ from datetime import UTC, datetime
 
 import yaml
 
-from wherry.api.extensions import JOINED_GROUP, PROXIES_GROUP, SIMULATORS_GROUP, kubelet_host_name
+from wherry.api.extensions import (
+    CONTROLLERS_USER,
+    JOINED_GROUP,
+    PROXIES_GROUP,
+    SCHEDULER_USER,
+    SIMULATORS_GROUP,
+    kubelet_host_name,
+)
 from wherry.api.metrics import CONTROLLERS_HOST_NAME, SCHEDULER_HOST_NAME
 from wherry.api.objects import Json
 
@@ -51,8 +58,8 @@ PROXY = "+proxy"  # After a node's name, in which a plus cannot be.
 HUB_HOLDER = f"+{HUB}"  # In a cluster without one, a node may be named `hub`.
 USERS = {
     "admin": ("wherry:admin", "system:masters"),
-    "controllers": ("system:kube-controller-manager", ""),
-    "scheduler": ("system:kube-scheduler", ""),
+    "controllers": (CONTROLLERS_USER, ""),
+    "scheduler": (SCHEDULER_USER, ""),
     "cloud": ("wherry:cloud", ""),
     HUB_HOLDER: ("wherry:hub", ""),
     SIMULATOR: ("wherry:simulator", SIMULATORS_GROUP),
