@@ -2,7 +2,7 @@
 
 One event loop serves whoever is ready, so a request takes as long as all that are under way beside
 it. The cluster's own components could bring a thousand at once, so theirs take turns in lanes with
-a few seats, and a user's request meets no more of them than that. A seat is soon free again on an
+a few seats, and a user's request meets few of them. A seat is soon free again on an
 idle server, and the lanes are not felt. On a busy one each lane gets a share in step with its
 seats: what starts a pod has most, and Events, which nothing waits for, have least.
 Kubernetes does the like with FlowSchemas; these lanes are fixed.
@@ -22,7 +22,7 @@ from .target import Target
 
 SEATS = {"nodes": 8, "node-events": 2, "pods": 8, "controllers": 6}
 MOST_WAITING, MOST_WAIT_SECONDS = 5000, 20  # In each lane. Clients give up after 30 s.
-MOST_SEATED_SECONDS = 0.25  # Then it is waiting for a webhook or for etcd, not for us.
+MOST_SEATED_SECONDS = 0.25  # Or a slow webhook would hold up a whole lane.
 MOST_WAITING_BODY_BYTES = 32 << 10  # A larger request does not wait, and so cannot pile up.
 CONTROL_LOOPS = (CONTROLLERS_USER, SCHEDULER_USER)
 _ADMISSION_GROUP = "admissionregistration.k8s.io"
